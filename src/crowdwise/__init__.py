@@ -1,0 +1,34 @@
+"""Learn from noisy crowd labels, and choose what to label next and who should label it.
+
+The names in `__all__` are the public interface. Everything in the subpackages is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from crowdwise.errors import CrowdwiseError, InputError
+
+if TYPE_CHECKING:
+    from crowdwise.campaign.loop import Campaign
+    from crowdwise.formats.saved import load, save
+    from crowdwise.models.regressor import CrowdRegressor
+
+__all__ = ["Campaign", "CrowdRegressor", "CrowdwiseError", "InputError", "load", "save"]
+
+# Imported on first use, so that `crowdwise --help` does not wait for scikit-learn.
+_HOMES = {
+    "Campaign": "campaign.loop",
+    "CrowdRegressor": "models.regressor",
+    "load": "formats.saved",
+    "save": "formats.saved",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'crowdwise' has no attribute {name!r}")
+    return getattr(import_module(f"crowdwise.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Labels as the models see them, and the way there from the caller's tables."""

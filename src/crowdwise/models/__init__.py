@@ -1,0 +1,1 @@
+"""Inference, and the estimators that wrap it."""

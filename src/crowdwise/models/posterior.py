@@ -1,0 +1,46 @@
+"""What every model gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from crowdwise.labels.table import Evidence, Floats
+from crowdwise.labels.tasks import Beliefs
+
+INTERVAL = (0.05, 0.95)
+"""The quantiles behind `quality_low` and `quality_high`."""
+
+
+@dataclass(frozen=True)
+class Report:
+    """How the inference went. `notes` are sentences for the user about what the result rests on."""
+
+    converged: bool
+    iterations: int
+    notes: tuple[str, ...] = ()
+
+
+class Predictor(Protocol):
+    """The part of a posterior that is saved: a frozen dataclass of arrays and plain values."""
+
+    def predict(self, features: Floats) -> Beliefs: ...
+
+
+class Posterior(Protocol):
+    @property
+    def predictor(self) -> Predictor: ...
+
+    @property
+    def report(self) -> Report: ...
+
+    def consensus(self) -> Beliefs:
+        """For every item of the evidence. An item with no label gets its prediction."""
+
+    def annotators(self) -> dict[str, "np.ndarray[Any, Any]"]:
+        """`quality`, `quality_low` and `quality_high`, then the model's own columns, for every annotator."""
+
+
+Model = Callable[[Evidence], Posterior]
+"""A cold fit. It accepts evidence with no labels, and items and annotators that have none."""

@@ -1,0 +1,1 @@
+"""What to ask and whom: functions of the labels and a posterior."""

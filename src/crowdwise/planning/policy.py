@@ -1,0 +1,40 @@
+"""What a policy is given, and what it gives back."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from crowdwise.labels.table import Evidence, Floats, Ints
+from crowdwise.planning.market import Market, Pairs
+
+Goal = Literal["model", "labels"]
+
+
+@dataclass(frozen=True)
+class Situation:
+    """`posterior()` fits the campaign's model on first use. `rounds` counts the requests made so far."""
+
+    evidence: Evidence
+    posterior: Callable[[], Any]
+    pending: Pairs
+    prices: Floats
+    goal: Goal
+    rounds: int
+
+    def asked_per_item(self) -> Ints:
+        """Labels given or on their way."""
+        labels = self.evidence.labels
+        return labels.per_item() + np.bincount(self.pending.item, minlength=labels.n_items)
+
+    def asked_per_annotator(self) -> Ints:
+        labels = self.evidence.labels
+        return labels.per_annotator() + np.bincount(self.pending.annotator, minlength=labels.n_annotators)
+
+
+Policy = Callable[[Situation, Market, np.random.Generator], Iterator[tuple[int, int]]]
+"""Yields open (item, annotator) pairs, best first, for as long as the market has any.
+
+Each pair is taken from the market before the next one is asked for.
+"""
