@@ -1,0 +1,164 @@
+"""The one reader and the one writer of users' tables.
+
+Ids stay text. Every table carries its file's name in `attrs["source"]` (see `labels.places`).
+"""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdwise.errors import InputError
+from crowdwise.formats.cells import read_cells
+from crowdwise.formats.files import write_file
+from crowdwise.labels.places import refuse, shown, source
+from crowdwise.labels.tasks import Numbers, Task
+
+# The names under which each column is found, in any letter case. The first one present is taken.
+_NAMES = {
+    "item": ("item", "task"),
+    "annotator": ("annotator", "worker"),
+    "label": ("label",),
+}
+_MISSING = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
+# A number however it is dressed: 1.5e3, 1,5, 1 234, $12, (3), 45%, '7, −2.
+_NUMBER_LIKE = re.compile(r"""[-+−–($€£¥'="\s]*[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?[-)%$€£¥"\s]*""", re.IGNORECASE)
+
+
+def read_labels(path: Path) -> pd.DataFrame:
+    """`item, annotator, label`, indexed by line. The labels are still text: the task gives them meaning."""
+    cells = read_cells(path)
+    names = {role: _find(cells, role) for role in ("item", "annotator", "label")}
+    labels = pd.DataFrame(
+        {
+            "item": _ids(cells, names["item"]),
+            "annotator": _ids(cells, names["annotator"]),
+            "label": cells[names["label"]],
+        }
+    )
+    return _from(path, labels)
+
+
+def read_items(path: Path) -> pd.DataFrame:
+    """The features, indexed by item. Each column is wholly numbers or wholly text."""
+    cells = read_cells(path)
+    name = _find(cells, "item")
+    return _from(path, _features(cells.drop(columns=name), path).set_axis(_item_index(cells, name)))
+
+
+def read_answers(path: Path, task: Task) -> "pd.Series[Any]":
+    """Gold or truth: `item` and one column of answers."""
+    cells = read_cells(path)
+    name = _find(cells, "item")
+    others = [column for column in cells.columns if column != name]
+    if len(others) != 1:
+        raise InputError(
+            f"{path} needs the column 'item' and exactly one column of answers, but has "
+            f"{_listed(cells)}. Add or remove columns."
+        )
+    return _answers(cells[others[0]], _item_index(cells, name), task, path)
+
+
+def read_examples(path: Path, label_column: str, task: Task) -> "tuple[pd.DataFrame, pd.Series[Any]]":
+    """A table with its own answers, as features and truth. Without a column `item`, ids are line numbers."""
+    cells = read_cells(path)
+    label = label_column if label_column in cells else _match(cells, (label_column.strip().casefold(),))
+    if label is None:
+        raise InputError(f"{path} has no column {shown(label_column)}. Choose one of {_listed(cells)}.")
+    rest = cells.drop(columns=label)
+    name = _match(rest, ("item", "id"))
+    index = pd.Index(cells.index.astype(str), name="item") if name is None else _item_index(cells, name)
+    features = _features(rest if name is None else rest.drop(columns=name), path)
+    return _from(path, features.set_axis(index)), _answers(cells[label], index, task, path)
+
+
+def as_csv(table: pd.DataFrame) -> bytes:
+    """UTF-8, with numbers in full. The index is written only if it has a name."""
+    return table.to_csv(index=table.index.name is not None, lineterminator="\n").encode()
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    write_file(path, as_csv(table))
+
+
+def _from(path: Path, table: pd.DataFrame) -> pd.DataFrame:
+    table.attrs["source"] = str(path)
+    return table
+
+
+def _listed(cells: pd.DataFrame, most: int = 20) -> str:
+    return ", ".join(map(shown, cells.columns[:most])) + (", ..." if cells.shape[1] > most else "")
+
+
+def _match(cells: pd.DataFrame, names: tuple[str, ...]) -> str | None:
+    for name in names:
+        found = [column for column in cells.columns if column.casefold() == name]
+        if len(found) > 1:
+            raise InputError(
+                f"{source(cells, 'The table')}: the columns {shown(found[0])} and {shown(found[1])} "
+                "have the same meaning. Rename or remove one."
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def _find(cells: pd.DataFrame, role: str) -> str:
+    name = _match(cells, _NAMES[role])
+    if name is None:
+        raise InputError(
+            f"{source(cells, 'The table')} has no column {role!r}: its first row has {_listed(cells)}. "
+            f"Start the file with the column names, and call one of them {role!r}."
+        )
+    return name
+
+
+def _ids(cells: pd.DataFrame, name: str) -> "pd.Series[Any]":
+    ids, where = cells[name], source(cells, "The table")
+    refuse(
+        ids, (ids == "").to_numpy(), where, lambda _: f"{shown(name)} is empty. Fill it in or remove the row."
+    )
+    refuse(
+        ids,
+        np.array(["\n" in cell or "\r" in cell for cell in ids]),
+        where,
+        lambda cell: f"the id {cell} runs over several lines. Look for a stray quote.",
+    )
+    return ids
+
+
+def _item_index(cells: pd.DataFrame, name: str) -> "pd.Index[Any]":
+    ids = _ids(cells, name)
+    repeated = ids.duplicated().to_numpy()
+
+    def problem(cell: str) -> str:
+        first = ids.index[ids == ids[repeated].iloc[0]][0]
+        return f"the item {cell} is repeated from row {first}. Keep one row for each item."
+
+    refuse(ids, repeated, source(cells, "The table"), problem)
+    return pd.Index(ids.to_numpy(), name="item")
+
+
+def _answers(column: "pd.Series[Any]", index: "pd.Index[Any]", task: Task, path: Path) -> "pd.Series[Any]":
+    answers = pd.Series(task.decode(task.encode(column, str(path))), index=index, name=column.name)
+    answers.attrs["source"] = str(path)
+    return answers
+
+
+def _features(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """A column that is mostly numbers must be all numbers: one bad cell must not turn it into text."""
+    columns = {
+        name: Numbers().encode(cells[name], f"{path}, column {shown(name)}")
+        if _mostly_numbers(cells[name].tolist())
+        else cells[name]
+        for name in cells.columns
+    }
+    return pd.DataFrame(columns, index=cells.index)
+
+
+def _mostly_numbers(column: list[str]) -> bool:
+    filled = [cell for cell in column if cell.casefold() not in _MISSING]
+    numbers = sum(len(cell) < 100 and _NUMBER_LIKE.fullmatch(cell) is not None for cell in filled)
+    return numbers > 0 and 2 * numbers >= len(filled)
