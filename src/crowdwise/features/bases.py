@@ -8,12 +8,12 @@ from sklearn.cluster import KMeans
 from crowdwise.labels.table import Floats
 
 
-def find_centres(rows: Floats, count: int, rng: np.random.Generator, starts: int) -> Floats:
+def find_centres(rows: Floats, count: int, rng: np.random.Generator) -> Floats:
     """k-means centres, or the distinct rows themselves if there are no more than `count`."""
     distinct = np.unique(rows.round(9), axis=0)
     if len(distinct) <= count:
         return distinct
-    means = KMeans(count, n_init=starts, max_iter=50, random_state=int(rng.integers(2**31)))
+    means = KMeans(count, n_init=1, max_iter=50, random_state=int(rng.integers(2**31)))
     return means.fit(rows).cluster_centers_
 
 

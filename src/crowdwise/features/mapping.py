@@ -1,11 +1,10 @@
 """From the items' numeric columns to the features that a model sees."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from sklearn.linear_model import RidgeCV
 
 from crowdwise.errors import choose
 from crowdwise.features import bases
@@ -20,13 +19,18 @@ SAMPLE = 5000
 FEWEST_TO_TUNE = 20
 """With fewer labelled items than this, cross-validation is mostly noise, and the default width is used."""
 
+PENALTIES = np.logspace(-3, 4, 15)
+
 STRAY = 12.0
 """An item this many median deviations from the median label has no say in the width."""
 
 
 @dataclass(frozen=True)
 class _Basis:
-    """`widths` are in units of √d, the root mean square length of a row. The first is the default."""
+    """`widths` are in units of √d, the root mean square length of a row. The first is the default.
+
+    k-means has many local optima. Cross-validation tries `starts` of them, each at every width.
+    """
 
     activate: Callable[[Floats, float], Floats]
     project: Callable[[Floats, Floats, float], Floats]
@@ -44,13 +48,16 @@ BASES = {
         1,
         (1, 0.18, 0.3, 0.5, 0.7, 1.5, 2.5, 4),
     ),
-    "sigmoid": _Basis(bases.sigmoid, bases.sigmoid_projection, lambda d: d, 5, (1, 0.25, 0.5, 2, 4, 8)),
+    # The paper has d centres. A single one could not tell its two sides apart.
+    "sigmoid": _Basis(
+        bases.sigmoid, bases.sigmoid_projection, lambda d: max(d, 2), 10, (1, 0.25, 0.5, 2, 4, 8)
+    ),
 }
 
 
 @dataclass(frozen=True)
 class FeatureMap:
-    """Standardise the `columns` that vary. A non-linear basis then gives (activations − shift) @ projection."""
+    """Standardises the `columns` that vary. Other bases go on to (activations − shift) @ projection."""
 
     basis: str
     columns: Ints
@@ -72,34 +79,39 @@ class FeatureMap:
 def learn_feature_map(
     raw: Floats, basis: str, rng: np.random.Generator, item: Ints, value: Floats
 ) -> FeatureMap:
-    """Learn the map from the rows of all items. The labels (`item`, `value`) serve only to choose a width."""
+    """Learn the map from the rows of all items. The labels serve only to choose a width and centres."""
     kind = choose(BASES, basis, "basis")
     linear = _standardiser(raw)
     if kind is None or not len(linear.columns):
         return linear
     rows = linear(_sample(raw, rng))
-    centres = bases.find_centres(rows, kind.count(rows.shape[1]), rng, kind.starts)
-    distances = cdist(rows, centres)
 
-    def with_width(width: float) -> FeatureMap:
-        activations = kind.activate(distances, width)
-        shift, projection = activations.mean(axis=0), kind.project(activations, centres, width)
-        return replace(linear, basis=basis, centres=centres, width=width, shift=shift, projection=projection)
+    def candidates() -> Iterator[FeatureMap]:
+        for _ in range(kind.starts):
+            centres = bases.find_centres(rows, kind.count(rows.shape[1]), rng)
+            distances = cdist(rows, centres)
+            for width in (np.sqrt(rows.shape[1]) * np.array(kind.widths)).tolist():
+                activations = kind.activate(distances, width)
+                shift, projection = activations.mean(axis=0), kind.project(activations, centres, width)
+                yield replace(
+                    linear, basis=basis, centres=centres, width=width, shift=shift, projection=projection
+                )
 
-    widths = [float(width * np.sqrt(rows.shape[1])) for width in kind.widths]
     labelled, target = _targets(item, value)
     if len(labelled) < FEWEST_TO_TUNE:
-        return with_width(widths[0])
+        return next(candidates())
     known = _sample(np.column_stack([raw[labelled], target]), rng)
-    return min(map(with_width, widths), key=lambda one: _left_out_error(one(known[:, :-1]), known[:, -1]))
+    return min(candidates(), key=lambda one: _left_out_error(one(known[:, :-1]), known[:, -1]))
 
 
 def _standardiser(raw: Floats) -> FeatureMap:
     """A column that is constant, or varies only in its last few bits, is dropped."""
     size = np.abs(raw).max(axis=0, initial=np.finfo(float).tiny)
-    shrunk = raw / size if len(raw) else np.zeros((1, raw.shape[1]))  # squares of `raw` could overflow
+    # The squares of `raw` itself could overflow.
+    shrunk = np.divide(raw, size, order="F") if len(raw) else np.zeros((1, raw.shape[1]))
     columns = np.flatnonzero(np.ptp(shrunk, axis=0) > 64 * np.finfo(float).eps)
-    start = shrunk[0].copy()
+    shrunk.sort(axis=0)  # so that not even the rounding depends on the order of the rows
+    start = shrunk[len(shrunk) // 2].copy()
     shrunk -= start  # a sum of many numbers far from zero would lose the digits in which they differ
     mean, sd = (start + shrunk.mean(axis=0)) * size, shrunk.std(axis=0) * size
     nothing = np.empty((0, 0))
@@ -130,8 +142,13 @@ def _targets(item: Ints, value: Floats) -> tuple[Ints, Floats]:
 
 
 def _left_out_error(features: Floats, target: Floats) -> float:
-    """The leave-one-out squared error of ridge regression, at its best penalty."""
-    if not features.shape[1]:
-        return np.inf
-    ridge = RidgeCV(alphas=np.logspace(-3, 4, 15)).fit(features, target)
-    return round(-float(ridge.best_score_), 9)
+    """The leave-one-out squared error of ridge regression at its best penalty: mean (residual / (1 − h))².
+
+    All the penalties share two matrix products, which is several times faster than `RidgeCV`.
+    """
+    features, target = features - features.mean(axis=0), target - target.mean()
+    strength, directions = np.linalg.eigh(features.T @ features)
+    rotated, shrink = features @ directions, 1 / (strength[:, None] + PENALTIES)
+    residual = target[:, None] - rotated @ (shrink * (target @ rotated)[:, None])
+    leverage = 1 / len(target) + rotated**2 @ shrink
+    return round(float(np.mean((residual / (1 - leverage)) ** 2, axis=0).min()), 9)

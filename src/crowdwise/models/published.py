@@ -6,7 +6,8 @@ With no features x_i is the indicator of item i, so each item has a weight of it
 
 The paper has no gold. With features, gold is the work of one more annotator, whose precision is learned:
 an exact answer still differs from w·x by what the features miss. With none, it fixes its item's weight.
-Either way a gold item's consensus is its gold.
+Either way a gold item's consensus is its gold. The model has no offsets, so gold cannot correct a bias that
+the crowd shares.
 """
 
 from dataclasses import dataclass, replace
@@ -185,6 +186,8 @@ def _notes(per_item: bool, gold: Gold) -> tuple[str, ...]:
         notes.append(
             "It charges what the features miss to the annotators' noise, and leaves it out of each item's sd."
         )
-    if not len(gold):
+    if len(gold):
+        notes.append("It does not use gold to correct a bias that the crowd shares. The default model does.")
+    else:
         notes.append("There is no gold, so the level of the estimates rests on the crowd alone.")
     return tuple(notes)

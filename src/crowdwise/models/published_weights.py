@@ -75,7 +75,7 @@ def by_item(design: Floats, labels: Labels, mean: Floats, precision: Floats) -> 
 
 
 def one_per_item(labels: Labels, gold: Gold, mean: Floats, precision: Floats) -> Update:
-    """The indicator basis: Λ is diagonal, and μ is a precision-weighted mean. Gold fixes its item's weight."""
+    """The indicator basis: Λ is diagonal, and μ is a precision-weighted mean. Gold fixes a weight."""
     free = np.delete(np.arange(labels.n_items), gold.item)
 
     def update(beta: Floats) -> Weights:
