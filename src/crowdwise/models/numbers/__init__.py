@@ -1,0 +1,8 @@
+"""The default model for numbers.
+
+    value_i  = w·x_i + e_i                            e_i ~ N(0, τ²)
+    label_ij = offset_j + scale_j · value_i + noise   noise ~ N(0, 1/β_j)
+
+Inference passes Gaussian messages between items (`values`) and annotators (`habits`). Each side sees the
+other with the label in question left out, so nobody is judged against an estimate that their own label made.
+"""

@@ -1,0 +1,124 @@
+"""The fitted default model, read out in the labels' unit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from crowdwise.labels.table import Evidence, Floats, Ints
+from crowdwise.labels.tasks import Beliefs
+from crowdwise.models.linear import LinearPredictor
+from crowdwise.models.numbers.crowd import Crowd, Kinds
+from crowdwise.models.numbers.habits import Habits
+from crowdwise.models.numbers.values import Message, Normal, Regression
+from crowdwise.models.posterior import INTERVAL, Report
+
+QUIETEST = 0.0025
+"""Nobody's noise variance is taken to be below this share of the typical one."""
+SHARED_BIAS = 0.5
+"""Without gold, the whole crowd is taken to be off by this share of the variance between its members."""
+
+# An even lattice through the unit cube: quantiles without a random generator.
+_LATTICE = (np.arange(701) * np.array([[1], [215], [660]]) % 701 + 0.5) / 701
+
+
+@dataclass(frozen=True)
+class NumberPosterior:
+    """The fields are in the crowd's own level and spread, with (label − centre) / unit as the labels.
+
+    `said` and `values` are for the items `seen`: those with a label or gold.
+    """
+
+    evidence: Evidence
+    centre: float
+    unit: float
+    seen: Ints
+    said: Message
+    values: Normal
+    regression: Regression
+    unexplained: float
+    habits: Habits
+    kinds: Kinds
+    crowd: Crowd
+    converged: bool
+    iterations: int
+
+    @cached_property
+    def truth(self) -> tuple[Floats, Floats, float]:
+        """truth = level + spread · value + shared error: that pair's mean and covariance, and the variance."""
+        if len(self.evidence.gold):
+            return self.habits.mean[-1, :2], self.habits.covariance[-1, :2, :2], float(self.habits.noise[-1])
+        doubt = np.diag(self.crowd.variance[:2]) * (SHARED_BIAS + 1 / max(self.crowd.well_known, 1))
+        return np.array([0.0, 1.0]), doubt, 0.0
+
+    @cached_property
+    def predictor(self) -> LinearPredictor:
+        (level, spread), doubt, shared = self.truth
+        intercept = np.eye(1, len(self.regression.mean))[0]
+        slopes = np.column_stack([intercept, self.regression.mean])
+        second_moment = spread**2 + doubt[1, 1]
+        return LinearPredictor(
+            self.centre * intercept + self.unit * slopes @ [level, spread],
+            self.unit**2 * (second_moment * self.regression.covariance + slopes @ doubt @ slopes.T),
+            float(self.unit**2 * (second_moment * self.unexplained + shared)),
+        )
+
+    @property
+    def report(self) -> Report:
+        labels, notes = self.evidence.labels, []
+        if not len(self.evidence.gold):
+            notes.append(
+                "There is no gold, so the level and spread of the estimates rest on the crowd alone: a bias "
+                "that most annotators share stays in them. About 30 gold items would remove it."
+            )
+            if len(self.seen) == len(labels.averaged()):
+                notes.append(
+                    "No item has labels from two annotators, so their noise can hardly be told from real "
+                    "differences between items. Quality is a rough guess until some items have a second label."
+                )
+        return Report(self.converged, self.iterations, tuple(notes))
+
+    def consensus(self) -> Beliefs:
+        (level, spread), doubt, shared = self.truth
+        mean, variance = self.values.mean, self.values.variance
+        variance = (spread**2 + doubt[1, 1]) * variance + shared
+        variance += doubt[0, 0] + 2 * doubt[0, 1] * mean + doubt[1, 1] * mean**2
+        beliefs = np.zeros((self.evidence.labels.n_items, 2))
+        unseen = np.delete(np.arange(len(beliefs)), self.seen)
+        beliefs[unseen] = self.predictor.predict(self.evidence.features[unseen])
+        beliefs[self.seen, 0] = self.centre + self.unit * (level + spread * mean)
+        beliefs[self.seen, 1] = self.unit * np.sqrt(variance)
+        beliefs[self.evidence.gold.item] = self.evidence.gold.value[:, None] * [1, 0]
+        return beliefs
+
+    @cached_property
+    def population(self) -> tuple[float, float]:
+        """The mean and the total variance V of the labelled items' values, leaving out exceptional ones."""
+        if len(self.seen) < 2:
+            return 0.0, self.unexplained
+        centre = np.median(self.values.mean)
+        mean = np.clip(self.values.mean, centre - 6, centre + 6)
+        return float(mean.mean()), float(mean.var() + np.minimum(self.values.variance, 36).mean())
+
+    def annotators(self) -> dict[str, Floats]:
+        """Besides quality: `offset` (at the average item), `scale` and `noise` (an sd), against the truth."""
+        (level, spread), _, shared = self.truth
+        middle, variance = self.population
+        # The share of the truth's variance that the crowd can see at all.
+        visible = spread**2 * variance / (spread**2 * variance + shared)
+        everyone = np.arange(self.evidence.labels.n_annotators)[:, None]
+        scales, noises = self.kinds.draw(everyone, _LATTICE[0], *ndtri(_LATTICE[1:]))
+        signal = np.maximum(np.sign(spread) * scales, 0) ** 2 * variance
+        # The floor keeps the quality of a constant answerer, whose signal and noise both vanish, at 0.
+        quality = visible * signal / (signal + np.maximum(noises, self.crowd.noise * QUIETEST))
+        low, median, high = np.quantile(quality, [INTERVAL[0], 0.5, INTERVAL[1]], axis=1)
+        offset, scale, noise = self.habits.offset[:-1], self.habits.scale[:-1], self.habits.noise[:-1]
+        return {
+            "quality": median,
+            "quality_low": low,
+            "quality_high": high,
+            "offset": self.unit * (offset - level + (scale - spread) * middle),
+            "scale": scale * spread * variance / (spread**2 * variance + shared),
+            "noise": self.unit * np.sqrt(noise + (1 - visible) * scale**2 * variance),
+        }

@@ -1,0 +1,83 @@
+"""For numbers, a label's gain is the fall in variance that it brings over the pool."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from crowdwise.labels.table import Floats, Ints
+from crowdwise.models.linear import quadratic, with_intercept
+from crowdwise.models.numbers.posterior import NumberPosterior
+from crowdwise.planning.default import best_value
+from crowdwise.planning.market import Market
+from crowdwise.planning.policy import Goal, Situation
+
+
+def least_variance(
+    situation: Situation, market: Market, rng: np.random.Generator
+) -> Iterator[tuple[int, int]]:
+    return best_value(VarianceOutlook(situation.posterior(), situation.goal), situation, market, rng)
+
+
+class VarianceOutlook:
+    """An item whose labels have total precision P follows w·x by the share c = 1 / (1 + τ²P).
+
+    So value_i = c_i w·x_i + a constant + a part of its own with variance c_i τ², and a label of precision p
+    lowers the variance of any quantity q by cov(q, value_i)² / (1/p + var(value_i)). The goal `model` sums
+    that over every item's w·x, and `labels` over every item's value.
+    """
+
+    def __init__(self, posterior: NumberPosterior, goal: Goal) -> None:
+        self._posterior, self._own_values = posterior, goal == "labels"
+        self._design = with_intercept(posterior.evidence.features)
+        self._covariance = posterior.regression.covariance
+        self._unexplained = posterior.unexplained
+        self._follows = np.ones(len(self._design))
+        self._follows[posterior.seen] = 1 / (1 + self._unexplained * posterior.said.precision)
+        # An answer that is gold cannot be improved, whatever the crowd makes of the item.
+        self._wanted = np.ones(len(self._design))
+        self._wanted[posterior.evidence.gold.item] = 0
+        pool = self._design * (self._follows * self._wanted)[:, None] if self._own_values else self._design
+        self._moments = pool.T @ pool
+        sample = np.linspace(0, len(self._design) - 1, 256).astype(np.int64)
+        self._typical = float(np.mean(self.doubt(sample)))
+
+        habits = posterior.habits
+        self._doubt = habits.covariance[:, 0, 0] + habits.covariance[:, 1, 1] * posterior.population[1]
+        self._expected = habits.scale**2 / (habits.noise + self._doubt)
+        self._drawn = self._expected.copy()
+
+    def draw(self, annotators: Ints, rng: np.random.Generator) -> Floats:
+        size = len(annotators)
+        scale, noise = self._posterior.kinds.draw(
+            annotators, rng.random(size), *rng.standard_normal((2, size))
+        )
+        precision = self._drawn[annotators] = scale**2 / (noise + DOUBT * self._doubt[annotators])
+        return precision / (1 + precision * self._typical)
+
+    def gains(self, items: Ints, annotator: int) -> Floats:
+        rows, follows = self._design[items], self._follows[items]
+        directions = rows @ self._covariance
+        spread, own = np.einsum("ij,ij->i", directions, rows), follows * self._unexplained
+        shared = follows**2 * spread
+        squares = follows**2 * quadratic(directions, self._moments)
+        if self._own_values:
+            squares += self._wanted[items] * own * (own + 2 * shared)
+        precision = self._drawn[annotator]
+        return squares * precision / (1 + precision * (shared + own))
+
+    def doubt(self, items: Ints) -> Floats:
+        follows = self._follows[items]
+        return follows**2 * quadratic(self._design[items], self._covariance) + follows * self._unexplained
+
+    def assume(self, item: int, annotator: int) -> None:
+        row, before, precision = self._design[item], self._follows[item], self._expected[annotator]
+        after = self._follows[item] = before / (1 + before * self._unexplained * precision)
+        added, direction = before * after * precision, self._covariance @ row
+        self._covariance = self._covariance - np.outer(
+            direction, direction * added / (1 + added * row @ direction)
+        )
+        if self._own_values:
+            self._moments += np.outer(row, row * self._wanted[item] * (after**2 - before**2))
+
+
+DOUBT = 1
