@@ -1,0 +1,152 @@
+"""`demo`, `replay`, `simulate` and `reproduce`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from crowdwise.cli.options import (
+    Basis,
+    GoldFile,
+    ItemsFile,
+    LabelCount,
+    LabelsFile,
+    Out,
+    Policies,
+    Repeats,
+    Seed,
+)
+from crowdwise.cli.terminal import aligned, print_table, progress_bar, say
+
+if TYPE_CHECKING:
+    from crowdwise.experiments.crowds import Trial
+
+_COMPARED = ("default", "random", "usual")
+_RESULTS = ("curve.csv", "curve.png")
+
+reproduce = Typer(help="Run a paper's experiments again.", no_args_is_help=True)
+
+
+def demo(out: Out = Path("demo-output")) -> None:
+    """See the labels saved, and who is found out, on a simulated crowd."""
+    from crowdwise.experiments import demo
+    from crowdwise.formats.files import check_folder
+
+    check_folder(out, demo.RESULTS)
+    say(demo.INTRODUCTION, "")
+    with progress_bar("Buying labels") as progress:
+        outcome = demo.run_demo(progress=progress)
+        demo.write(outcome, out)
+    say(demo.story(outcome), "", f"Wrote {', '.join(demo.RESULTS)} to {out}")
+
+
+def replay(
+    labels_file: LabelsFile,
+    items: ItemsFile,
+    truth: Annotated[
+        Path, Option("--truth", metavar="FILE", help="CSV with item and its true answer, only for scoring.")
+    ],
+    labels: LabelCount,
+    out: Out,
+    gold: GoldFile = None,
+    goal: Annotated[
+        str | None,
+        Option(
+            "--goal",
+            metavar="model|labels",
+            help="Spend on predictions for new items (the default with features) or on the pool's own items.",
+        ),
+    ] = None,
+    policy: Policies = None,
+    basis: Basis = "linear",
+    repeats: Repeats = 1,
+    seed: Seed = 0,
+) -> None:
+    """Run policies against recorded labels, and print error against labels."""
+    from crowdwise.campaign.methods import task_named
+    from crowdwise.experiments.crowds import recorded_trial, repeat_seeds
+    from crowdwise.formats.files import check_folder
+    from crowdwise.formats.tables import read_answers, read_items, read_labels
+
+    check_folder(out, _RESULTS, inputs=[labels_file, items, truth, gold])
+    task = task_named("number")
+    tables = read_labels(labels_file), read_items(items), read_answers(truth, task)
+    trusted = None if gold is None else read_answers(gold, task)
+    trials = [
+        recorded_trial(*tables, task=task, gold=trusted, goal=goal, seed=one)
+        for one in repeat_seeds(seed, repeats)
+    ]
+    _compare(trials, policy, labels, basis, out, f"Replay of {labels_file.name}")
+
+
+def simulate(
+    table: Annotated[Path, Argument(metavar="TABLE", help="CSV with features and a column of true answers.")],
+    label_column: Annotated[
+        str, Option("--label-column", metavar="NAME", help="The column of true answers.")
+    ],
+    labels: LabelCount,
+    out: Out,
+    policy: Policies = None,
+    basis: Basis = "linear",
+    repeats: Repeats = 1,
+    seed: Seed = 0,
+) -> None:
+    """Run policies against a simulated crowd on your own table."""
+    from crowdwise.campaign.methods import task_named
+    from crowdwise.experiments.crowds import repeat_seeds, simulated_trial
+    from crowdwise.formats.files import check_folder
+    from crowdwise.formats.tables import read_examples
+
+    check_folder(out, _RESULTS, inputs=[table])
+    task = task_named("number")
+    items, truth = read_examples(table, label_column, task)
+    trials = [simulated_trial(items, truth, task=task, seed=one) for one in repeat_seeds(seed, repeats)]
+    _compare(trials, policy, labels, basis, out, f"Simulated crowd on {table.name}")
+
+
+def _compare(
+    trials: "list[Trial]", policies: list[str] | None, labels: int, basis: str, out: Path, title: str
+) -> None:
+    from crowdwise.experiments.runs import compare, curve_of, final_errors
+    from crowdwise.formats.files import write_file
+    from crowdwise.formats.tables import write_table
+    from crowdwise.report.plots import curve_plot
+
+    with progress_bar("Buying labels") as progress:
+        names = list(dict.fromkeys(policies or _COMPARED))
+        curve = curve_of(compare(trials, names, labels, basis=basis, progress=progress))
+    first = trials[0]
+    scored = f"{len(first.truth):,} {'items of the pool' if first.test is None else 'test items'}"
+    try:
+        write_table(curve, out / "curve.csv")
+        write_file(out / "curve.png", curve_plot(curve, f"{title}: error on {scored}"))
+    finally:
+        print_table(curve)  # A full disk should not cost the run.
+    runs = "one run (use --repeats to see how much is chance)"
+    say(
+        f"{title}. Task: {first.task}. Goal: {first.goal}. The pool has {len(first.pool):,} items and "
+        f"{len(first.annotators):,} annotators.",
+        *(f"Note: {note}" for note in first.notes),
+        f"Error on {scored} after {labels:,} labels, "
+        f"{runs if len(trials) == 1 else f'mean of {len(trials)} runs ± one standard error'}:",
+        aligned(final_errors(curve)),
+        f"Wrote {' and '.join(_RESULTS)} to {out}",
+    )
+
+
+@reproduce.command()
+def regression(
+    out: Out,
+    data: Annotated[Path, Option("--data", metavar="DIR", help="Folder with the Housing and wine tables.")],
+    repeats: Repeats = 10,
+    seed: Seed = 0,
+) -> None:
+    """Table 1b and Figure 3 of Padmanabhan et al. (2016), with our default beside them."""
+    from crowdwise.experiments.regression_paper import reproduce_regression
+    from crowdwise.formats.files import check_folder
+
+    check_folder(out)
+    with progress_bar("Reproducing") as progress:
+        summary = reproduce_regression(data, out, repeats=repeats, seed=seed, progress=progress)
+    print_table(summary)
+    say(f"Wrote the tables and plots to {out}")

@@ -1,0 +1,78 @@
+"""`fit` and `predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from crowdwise.cli.options import Basis, GoldFile, LabelsFile, Out, Seed
+from crowdwise.cli.terminal import print_table, progress_bar, say
+from crowdwise.errors import InputError
+
+_RESULTS = ("consensus.csv", "annotators.csv", "predictions.csv", "annotators.png")
+
+
+def fit(
+    labels: LabelsFile,
+    out: Out,
+    items: Annotated[
+        Path | None, Option("--items", metavar="FILE", help="CSV with the column item, then features.")
+    ] = None,
+    gold: GoldFile = None,
+    task: Annotated[str, Option("--task", metavar="NAME", help="The kind of label: number.")] = "number",
+    model: Annotated[str, Option("--model", metavar="NAME", help="default, published or mean.")] = "default",
+    basis: Basis = "linear",
+    seed: Seed = 0,
+) -> None:
+    """Estimate the items and the annotators' quality, and save the model."""
+    from crowdwise.campaign.methods import estimator_for, task_named
+    from crowdwise.formats.files import check_folder, write_file
+    from crowdwise.formats.saved import save
+    from crowdwise.formats.tables import read_answers, read_items, read_labels, write_table
+    from crowdwise.report.plots import quality_plot
+
+    estimator = estimator_for(task, model=model, basis=basis, seed=seed)
+    check_folder(out, _RESULTS, inputs=[labels, items, gold])
+    _spare_other_files(out)
+    with progress_bar("Fitting"):
+        given = read_labels(labels)
+        features = None if items is None else read_items(items)
+        estimator.fit(features, given, gold=None if gold is None else read_answers(gold, task_named(task)))
+        tables = {"consensus.csv": estimator.consensus_, "annotators.csv": estimator.annotators_}
+        if features is not None:
+            tables["predictions.csv"] = estimator.predict_table(features)
+        plot = quality_plot(estimator.annotators_, f"Annotators of {labels.name}")
+        save(estimator, out)
+        if features is None:
+            (out / "predictions.csv").unlink(missing_ok=True)  # It would pass for this model's.
+        for name, table in tables.items():
+            write_table(table, out / name)
+        write_file(out / "annotators.png", plot)
+    say(
+        f"Task: {task}. Fitted the {model} model to {len(given):,} labels of "
+        f"{given['item'].nunique():,} items by {given['annotator'].nunique():,} annotators.",
+        *(f"Note: {note}" for note in estimator.notes_),
+        f"Wrote {', '.join(tables)}, annotators.png and the model to {out}",
+    )
+
+
+def _spare_other_files(out: Path) -> None:
+    """Results replace only those of an earlier fit: `annotators.csv` could well be the user's own list."""
+    from crowdwise.formats.saved import holds_model
+
+    taken = [name for name in _RESULTS if (out / name).exists()]
+    if not holds_model(out) and taken:
+        raise InputError(
+            f"{out / taken[0]} exists and is not from an earlier fit. Move it or choose another folder."
+        )
+
+
+def predict(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The folder that fit wrote.")],
+    items: Annotated[Path, Argument(metavar="ITEMS", help="CSV with item and the features that fit saw.")],
+) -> None:
+    """Print a saved model's estimate for items, from their features alone."""
+    from crowdwise.formats.saved import load
+    from crowdwise.formats.tables import read_items
+
+    print_table(load(folder).predict_table(read_items(items)))

@@ -1,0 +1,32 @@
+"""Arguments and options that mean the same in every command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+LabelsFile = Annotated[Path, Argument(metavar="LABELS", help="CSV with the columns item, annotator, label.")]
+Out = Annotated[Path, Option("--out", metavar="DIR", help="Folder for the results.")]
+ItemsFile = Annotated[
+    Path, Option("--items", metavar="FILE", help="CSV with the column item, then features.")
+]
+GoldFile = Annotated[
+    Path | None, Option("--gold", metavar="FILE", help="CSV with item and one column of trusted answers.")
+]
+Basis = Annotated[
+    str, Option("--basis", metavar="NAME", help="linear, or nystrom or sigmoid for a curved relation.")
+]
+Seed = Annotated[
+    int, Option("--seed", metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same result.")
+]
+LabelCount = Annotated[int, Option("--labels", metavar="N", min=1, help="How many labels each run buys.")]
+Repeats = Annotated[int, Option("--repeats", metavar="R", min=1, help="How often to repeat, with new draws.")]
+Policies = Annotated[
+    list[str] | None,
+    Option(
+        "--policy",
+        metavar="NAME",
+        help="default, random, usual, instance, greedy or robust-ucb. Repeat it to compare several; "
+        "without it, the first three run.",
+    ),
+]

@@ -1,0 +1,41 @@
+"""Data goes to standard output; messages and progress go to standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def say(*lines: str) -> None:
+    print(*lines, sep="\n", file=sys.stderr, flush=True)
+
+
+def print_table(table: "pd.DataFrame") -> None:
+    """The same bytes as in a written file, whatever the terminal's encoding."""
+    from crowdwise.formats.tables import as_csv
+
+    sys.stdout.buffer.write(as_csv(table))
+    sys.stdout.buffer.flush()
+
+
+def aligned(table: "pd.DataFrame") -> str:
+    """A small table for people to read."""
+    return table.to_string(index=False)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields `update(done, total)`. Until it is called the bar only pulses. A log file gets no bar."""
+    console = Console(stderr=True)
+    columns = TextColumn(title, markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

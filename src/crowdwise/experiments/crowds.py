@@ -1,0 +1,219 @@
+"""Crowds to try a policy on: one whose labels were recorded, and a simulated one."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdwise.errors import InputError, choose
+from crowdwise.features.columns import Columns
+from crowdwise.labels.places import refuse, source
+from crowdwise.labels.table import Floats
+from crowdwise.labels.tasks import Task
+
+HELD_OUT = 0.3
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One repeat of an experiment. Every policy meets the same pool, answers and test."""
+
+    task: str
+    goal: str
+    seed: int
+    pool: pd.DataFrame
+    annotators: list[Any]
+    answer: Callable[[Any, Any], Any]
+    """The label that an annotator gives: `answer(item, annotator)`."""
+    truth: "pd.Series[Any]"
+    """Of the items that are scored: those of `test`, or without it those of the pool."""
+    test: pd.DataFrame | None = None
+    pairs: pd.DataFrame | None = None
+    """The only (item, annotator) pairs that can be bought, if not all can."""
+    gold: "pd.Series[Any] | None" = None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the user should know about how the items were taken."""
+        return Columns.of(self.pool).notes()
+
+    @property
+    def capacity(self) -> int:
+        return len(self.pool) * len(self.annotators) if self.pairs is None else len(self.pairs)
+
+
+def repeat_seeds(seed: int, repeats: int) -> list[int]:
+    """More repeats leave the earlier ones as they were, and two seeds share no repeat."""
+    return [int(child.generate_state(1)[0]) for child in np.random.SeedSequence(seed).spawn(repeats)]
+
+
+def _generator(seed: int) -> np.random.Generator:
+    """For the crowd's own draws, which must be unrelated to those of a campaign with the same seed."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0xC0FFEE,)))
+
+
+def _goal(items: pd.DataFrame, goal: str | None) -> str:
+    has_features = bool((items.select_dtypes(["number", "bool"]).nunique() > 1).any())
+    if goal is None:
+        return "model" if has_features else "labels"
+    if choose({"model": True, "labels": False}, goal, "goal") and not has_features:
+        raise InputError(
+            f"The goal 'model' needs features, and {source(items, 'the table of items')} has no column of "
+            "numbers that vary. Add one, or choose the goal 'labels'."
+        )
+    return goal
+
+
+def _hold_out(ids: "pd.Index[Any]", where: str, rng: np.random.Generator) -> "pd.Index[Any]":
+    if len(ids) < 5:
+        raise InputError(
+            f"{where} has {len(ids)} item(s) to score, too few to hold some out. Give 5 or more."
+        )
+    return ids[np.sort(rng.choice(len(ids), round(HELD_OUT * len(ids)), replace=False))]
+
+
+@dataclass(frozen=True)
+class _Recorded:
+    labels: dict[tuple[Hashable, Hashable], Any]
+
+    def __call__(self, item: Hashable, annotator: Hashable) -> Any:
+        return self.labels[item, annotator]
+
+
+def recorded_trial(
+    labels: pd.DataFrame,
+    items: pd.DataFrame,
+    truth: "pd.Series[Any]",
+    *,
+    task: Task,
+    gold: "pd.Series[Any] | None" = None,
+    goal: str | None = None,
+    seed: int = 0,
+) -> Trial:
+    """A trial in which only the recorded labels can be bought.
+
+    The pool is the items with a label or gold. For the goal `model` the test items are those that have a
+    truth and are not in the pool; if there are none, some of the pool is held out with its labels. Gold
+    items are never scored. Of a person's several labels for one item, a trial offers one, drawn at random.
+    """
+    rng, goal = _generator(seed), _goal(items, goal)
+    where, catalogue = source(labels, "labels"), source(items, "the items")
+    refuse(
+        labels["item"],
+        ~labels["item"].isin(items.index).to_numpy(),
+        where,
+        lambda cell: f"the item {cell} is not in {catalogue}. Add it there or remove the label.",
+    )
+    for answers, name in ((truth, "truth"), (gold, "gold")):
+        if answers is not None and len(unknown := answers.index.difference(items.index, sort=False)):
+            raise InputError(
+                f"{source(answers, name)}: the item {unknown[0]!r} is not in {catalogue}. "
+                "Add it there or remove its row."
+            )
+    offered = labels.assign(label=task.decode(task.encode(labels["label"], where)))
+    offered = offered.sort_values(["item", "annotator", "label"])
+    offered = offered.iloc[rng.permutation(len(offered))].drop_duplicates(["item", "annotator"])
+    items = items.sort_index()
+    is_gold = items.index.isin([] if gold is None else gold.index)
+    in_pool = items.index.isin(offered["item"]) | is_gold
+    scorable = items.index.isin(truth.index) & ~is_gold
+
+    scored = items.index[scorable & (in_pool if goal == "labels" else ~in_pool)]
+    if goal == "model" and scored.empty:
+        scored = _hold_out(items.index[scorable], source(truth, "truth"), rng)
+        in_pool &= ~items.index.isin(scored)
+        offered = offered[~offered["item"].isin(scored)]
+    if scored.empty:
+        raise InputError(
+            f"{source(truth, 'truth')} has nothing to score. Give the truth of some labelled items "
+            "that are not gold."
+        )
+    pairs = offered[["item", "annotator"]].reset_index(drop=True)
+    return Trial(
+        task=task.name,
+        goal=goal,
+        seed=seed,
+        pool=items[in_pool],
+        annotators=sorted(pairs["annotator"].unique()),
+        answer=_Recorded(dict(zip(pairs.itertuples(index=False, name=None), offered["label"], strict=True))),
+        truth=truth.loc[scored],
+        test=items.loc[scored] if goal == "model" else None,
+        pairs=pairs,
+        gold=gold,
+    )
+
+
+@dataclass(frozen=True)
+class Habit:
+    """label = mean + offset + scale · (truth − mean) + noise, with offset and noise in sds of the truth."""
+
+    kind: str
+    noise: float
+    offset: float = 0.0
+    scale: float = 1.0
+
+
+CROWD = (
+    *[Habit("careful", noise=0.25)] * 3,
+    *[Habit("average", noise=0.6)] * 4,
+    *[Habit("noisy", noise=1.5)] * 3,
+    Habit("biased", noise=0.4, offset=1.5),
+    Habit("lazy", noise=0.1, scale=0.0),
+)
+
+
+@dataclass(frozen=True)
+class SimulatedCrowd:
+    """A pair's answer depends on the seed alone, not on what was asked before."""
+
+    habits: dict[str, Habit]
+    items: "pd.Index[Any]"
+    values: Floats
+    mean: float
+    spread: float
+    seed: int
+
+    def __call__(self, item: Hashable, annotator: str) -> float:
+        row, habit = self.items.get_loc(item), self.habits[annotator]
+        assert isinstance(row, int)
+        draw = np.random.default_rng([self.seed, row, list(self.habits).index(annotator)]).standard_normal()
+        signal = habit.scale * (self.values[row] - self.mean)
+        return float(self.mean + signal + self.spread * (habit.offset + habit.noise * draw))
+
+
+def simulated_crowd(truth: "pd.Series[Any]", rng: np.random.Generator) -> SimulatedCrowd:
+    """The habits are dealt out at random, so that neither an id nor its place gives one away."""
+    values = truth.to_numpy(np.float64)
+    if np.ptp(values) == 0:
+        raise InputError(
+            f"{source(truth, 'The table')}: the column {truth.name!r} has the same value in every row, "
+            "so there is nothing to learn. Choose another label column."
+        )
+    habits = {f"a{place + 1:02}": CROWD[habit] for place, habit in enumerate(rng.permutation(len(CROWD)))}
+    return SimulatedCrowd(
+        habits, truth.index, values, float(values.mean()), float(values.std()), int(rng.integers(2**63))
+    )
+
+
+def simulated_trial(items: pd.DataFrame, truth: "pd.Series[Any]", *, task: Task, seed: int = 0) -> Trial:
+    """A trial in which the simulated crowd labels the pool, and predictions for the rest are scored."""
+    where = source(items, "The table")
+    if _goal(items, None) != "model":
+        raise InputError(
+            f"{where} has no features: besides the labels, it needs a column of numbers that vary."
+        )
+    rng = _generator(seed)
+    test = _hold_out(items.index, where, rng)
+    crowd = simulated_crowd(truth, rng)
+    return Trial(
+        task=task.name,
+        goal="model",
+        seed=seed,
+        pool=items.drop(index=test),
+        annotators=list(crowd.habits),
+        answer=crowd,
+        truth=truth.loc[test],
+        test=items.loc[test],
+    )

@@ -1,0 +1,103 @@
+"""The demo: a simulated crowd labels scikit-learn's diabetes table, by our policy and the usual way."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import fill
+
+import pandas as pd
+from sklearn.datasets import load_diabetes
+
+from crowdwise.experiments.crowds import CROWD, SimulatedCrowd, Trial, repeat_seeds, simulated_trial
+from crowdwise.experiments.runs import Progress, Run, compare, curve_of, labels_to_match
+from crowdwise.formats.files import write_file
+from crowdwise.formats.tables import write_table
+from crowdwise.labels.tasks import Numbers
+from crowdwise.report.plots import curve_plot, quality_plot
+
+RESULTS = ("curve.csv", "curve.png", "annotators.csv", "annotators.png")
+
+_KINDS = ", ".join(f"{count} {kind}" for kind, count in Counter(habit.kind for habit in CROWD).items())
+INTRODUCTION = fill(
+    "A simulated crowd rates how far diabetes has progressed in each patient of scikit-learn's diabetes "
+    f"table. It has {len(CROWD)} annotators ({_KINDS}), and crowdwise is not told who is who. The labels "
+    "train a model, which is scored on patients that nobody labelled."
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    curve: pd.DataFrame
+    annotators: pd.DataFrame
+    """What the default policy made of each annotator in each repeat, with their `kind` and `repeat`."""
+
+
+def run_demo(labels: int = 300, repeats: int = 10, progress: Progress = lambda done, total: None) -> Outcome:
+    items, truth = load_diabetes(return_X_y=True, as_frame=True)
+    trials = [simulated_trial(items, truth, task=Numbers(), seed=seed) for seed in repeat_seeds(0, repeats)]
+    runs = compare(trials, ["default", "usual"], labels, progress=progress)
+    found = [_unmasked(run, trials[run.repeat]) for run in runs if run.policy == "default"]
+    return Outcome(curve_of(runs), pd.concat(found))
+
+
+def _unmasked(run: Run, trial: Trial) -> pd.DataFrame:
+    assert isinstance(trial.answer, SimulatedCrowd)
+    kinds = [trial.answer.habits[name].kind for name in run.annotators.index]
+    return run.annotators.assign(kind=kinds, repeat=run.repeat).sort_values("quality", ascending=False)
+
+
+def write(outcome: Outcome, out: Path) -> None:
+    first = outcome.annotators.query("repeat == 0")
+    named = first.set_axis([f"{name}, {kind}" for name, kind in first["kind"].items()])
+    write_table(outcome.curve, out / "curve.csv")
+    write_file(out / "curve.png", curve_plot(outcome.curve, "Simulated crowd on the diabetes table"))
+    write_table(outcome.annotators, out / "annotators.csv")
+    write_file(out / "annotators.png", quality_plot(named, "Simulated annotators in the first run"))
+
+
+def story(outcome: Outcome) -> str:
+    """The results in plain words, whichever way they fell."""
+    return "\n\n".join([fill(_savings(outcome.curve)), _first_run(outcome), fill(_found_out(outcome))])
+
+
+def _savings(curve: pd.DataFrame) -> str:
+    labels = curve["labels"].max()
+    last = curve[curve["labels"] == labels].pivot(index="repeat", columns="policy", values="error")
+    needed = labels_to_match(curve, "default", "usual")
+    verdict = (
+        "crowdwise did not get there with fewer labels."
+        if needed is None or needed == labels
+        else f"crowdwise got there with {needed} labels: {1 - needed / labels:.0%} fewer."
+    )
+    return (
+        "Labels saved. The usual practice (three random labels an item, their mean, ridge regression) "
+        f"reached an error of {last['usual'].mean():.1f} with {labels} labels. {verdict} With all {labels} "
+        f"its error was {last['default'].mean():.1f}. These are means of {len(last)} runs; crowdwise ended "
+        f"ahead in {(last['default'] < last['usual']).sum()} of them."
+    )
+
+
+def _first_run(outcome: Outcome) -> str:
+    lines = [
+        "Who was found out, in the first run:",
+        "  annotator  labels  quality (interval)   offset  really",
+    ]
+    for name, row in outcome.annotators.query("repeat == 0").iterrows():
+        quality = f"{row['quality']:.2f} ({row['quality_low']:.2f} to {row['quality_high']:.2f})"
+        lines.append(f"  {name!s:<9}  {row['labels']:>6}  {quality}  {row['offset']:>+6.0f}  {row['kind']}")
+    return "\n".join(lines)
+
+
+def _found_out(outcome: Outcome) -> str:
+    table = outcome.annotators.reset_index()
+    runs = table.groupby("repeat")
+    lazy = (table.loc[runs["quality"].idxmin(), "kind"] == "lazy").sum()
+    biased = (table.loc[runs["offset"].idxmax(), "kind"] == "biased").sum()
+    careful = table["kind"] == "careful"
+    return (
+        f"The lazy annotator, who gives nearly the same answer every time, had the lowest quality in {lazy} "
+        f"of {runs.ngroups} runs. The biased one, who rates everything too high, had the highest offset in "
+        f"{biased} of {runs.ngroups}; an offset is corrected for, so it costs no quality. The careful "
+        f"annotators are {careful.mean():.0%} of the crowd and got "
+        f"{table['labels'][careful].sum() / table['labels'].sum():.0%} of the work."
+    )

@@ -1,0 +1,145 @@
+"""Running policies on trials, through the same `Campaign` that users drive."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, takewhile
+
+import pandas as pd
+from joblib import Parallel, cpu_count, delayed
+from threadpoolctl import threadpool_limits
+
+from crowdwise.campaign.loop import Campaign
+from crowdwise.errors import InputError
+from crowdwise.experiments.crowds import Trial
+
+Progress = Callable[[int, int], None]
+"""Hears how much is done, and of how much."""
+
+SMALLEST_BATCH = 10
+BATCH_SHARE = 0.05
+"""Of the labels so far. Each batch costs a refit, and a few more labels change a large fit little."""
+
+
+@dataclass(frozen=True)
+class Run:
+    policy: str
+    repeat: int
+    curve: pd.DataFrame
+    annotators: pd.DataFrame
+    """As the campaign saw them at the end."""
+
+
+def _round_counts() -> Iterator[int]:
+    labels = 0
+    for step, end in ((10, 100), (20, 200), (50, 500), (100, 2_000), (500, 10_000), (1_000, 50_000)):
+        yield from range(labels + step, end + 1, step)
+        labels = end
+    yield from count(labels + 10_000, 10_000)
+
+
+def checkpoints(labels: int) -> list[int]:
+    """The numbers of labels at which a run is scored."""
+    return [*takewhile(lambda mark: mark < labels, _round_counts()), labels]
+
+
+def batch_size(bought: int, mark: int) -> int:
+    """Split the way to the next checkpoint evenly, so that no refit is spent on a last few labels."""
+    batches = max(1, round((mark - bought) / max(SMALLEST_BATCH, BATCH_SHARE * bought)))
+    return math.ceil((mark - bought) / batches)
+
+
+def start(trial: Trial, policy: str, basis: str) -> Campaign:
+    campaign = Campaign.create(
+        None, items=trial.pool, task=trial.task, goal=trial.goal, policy=policy, basis=basis, seed=trial.seed
+    )
+    campaign.add_annotators(trial.annotators)
+    if trial.gold is not None:
+        campaign.add_gold(trial.gold)
+    return campaign
+
+
+def run(
+    trial: Trial,
+    policy: str,
+    repeat: int,
+    labels: int,
+    basis: str,
+    heard: Callable[[int], None] | None = None,
+) -> Run:
+    """Buy `labels` labels. One thread, so that the result is the same however many runs share the machine."""
+    with threadpool_limits(1):
+        campaign, bought, rows = start(trial, policy, basis), 0, []
+        for mark in checkpoints(labels):
+            while bought < mark:
+                requests = campaign.ask(batch_size(bought, mark), among=trial.pairs)
+                if not requests:
+                    raise InputError(
+                        f"The policy {policy!r} has nothing left to ask after {bought:,} labels. "
+                        "Ask for fewer labels or leave this policy out."
+                    )
+                for request in requests:
+                    campaign.tell(request.id, trial.answer(request.item, request.annotator))
+                bought += len(requests)
+                if heard:
+                    heard(bought)
+            place = {"policy": policy, "repeat": repeat, "labels": bought, "spent": campaign.status().spent}
+            rows.append(place | campaign.score(trial.truth, trial.test))
+        return Run(policy, repeat, pd.DataFrame(rows), campaign.annotators())
+
+
+def compare(
+    trials: Sequence[Trial],
+    policies: Sequence[str],
+    labels: int,
+    *,
+    basis: str = "linear",
+    progress: Progress = lambda done, total: None,
+    jobs: int | None = None,
+) -> list[Run]:
+    """Run every policy on every trial, on `jobs` cores or all of them."""
+    capacity = min(trial.capacity for trial in trials)
+    if labels > capacity:
+        raise InputError(
+            f"{labels:,} labels cannot be bought: the pool offers {capacity:,}, one for each pair of item "
+            f"and annotator, with any held-out items left aside. Ask for {capacity:,} or fewer."
+        )
+    for policy in policies:
+        start(trials[0], policy, "linear")  # A misspelt name should not wait for the runs before it.
+    plan = [(trial, policy, repeat) for policy in policies for repeat, trial in enumerate(trials)]
+    total, jobs = len(plan) * labels, min(jobs or cpu_count(), len(plan))
+    runs: list[Run] = []
+    progress(0, total)
+    if jobs == 1:
+        for entry in plan:
+            runs.append(
+                run(*entry, labels, basis, lambda bought: progress(len(runs) * labels + bought, total))
+            )
+        return runs
+    for done in Parallel(jobs, return_as="generator")(delayed(run)(*entry, labels, basis) for entry in plan):
+        runs.append(done)
+        progress(len(runs) * labels, total)
+    return runs
+
+
+def curve_of(runs: Sequence[Run]) -> pd.DataFrame:
+    return pd.concat([one.curve for one in runs], ignore_index=True)
+
+
+def final_errors(curve: pd.DataFrame) -> pd.DataFrame:
+    """Each policy's last scores as text: the mean over the repeats, with its standard error."""
+
+    def summary(errors: "pd.Series[float]") -> str:
+        return f"{errors.mean():.4g}" + (
+            f" ± {errors.std() / math.sqrt(len(errors)):.2g}" if len(errors) > 1 else ""
+        )
+
+    last = curve[curve["labels"] == curve["labels"].max()].drop(columns=["repeat", "labels", "spent"])
+    return last.groupby("policy", sort=False).agg(summary).reset_index()
+
+
+def labels_to_match(curve: pd.DataFrame, policy: str, rival: str, score: str = "error") -> int | None:
+    """From how many labels on the mean error of `policy` stays at or below the last one of `rival`."""
+    means = curve.pivot_table(index="labels", columns="policy", values=score)
+    stays = means[policy][::-1].cummax()[::-1] <= means[rival].iloc[-1]
+    return int(stays.idxmax()) if stays.any() else None
