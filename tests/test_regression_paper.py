@@ -114,3 +114,13 @@ def test_on_red_wine_the_default_wastes_far_less_than_algorithm_1(data):
     split = draw_split(*read_tables(data)[1][1:], "linear", np.random.default_rng(0))
     ours, theirs = (learning_curve(split, name, 60)["regret"].iloc[-1] for name in ("default", "robust-ucb"))
     assert ours < theirs / 4
+
+
+def test_one_label_on_a_surprising_item_does_not_erase_what_a_precise_crowd_has_shown():
+    """The start of Figure 3. The lone label says nothing of noise, so it must not count as a heavy tail."""
+    rng = np.random.default_rng(0)
+    value, noise = np.r_[rng.normal(size=10), 3], rng.uniform(0.01, 0.1, 50)
+    labels = value[:, None] + noise * rng.normal(size=(11, 50))
+    labels[10, 1:] = np.nan
+    found = CrowdRegressor().fit(None, labels).annotators_["noise"]
+    assert found.median() == pytest.approx(np.median(noise), rel=0.3)
