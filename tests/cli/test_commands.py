@@ -77,6 +77,7 @@ def test_a_second_fit_leaves_nothing_of_the_first(crowdwise):
     crowdwise("fit labels.csv --out out")
     assert not Path("out/predictions.csv").exists()
     assert len(list(Path("out").glob("*.npz"))) == 1
+    assert "the same estimate" in crowdwise("predict out items.csv").err
 
 
 def test_fit_spares_a_file_that_is_not_its_own(crowdwise):
@@ -125,11 +126,12 @@ def test_every_policy_can_buy_all_that_was_recorded(crowdwise, policy):
         ("labels.csv", "7,ana,inf", "labels.csv, row 92: 'inf'"),
         ("labels.csv", "07,ana,1", "labels.csv, row 92"),
         ("items.csv", "7,1,1,words", "items.csv, row 42"),
+        ("gold.csv", "07,1", "gold.csv, row 7: the item '07' is not in items.csv"),
     ],
 )
 def test_a_bad_row_is_named(crowdwise, command, file, row, words):
     Path(file).write_text(Path(file).read_text() + row)
-    printed = crowdwise(command, status=2)
+    printed = crowdwise(f"{command} --gold gold.csv", status=2)
     assert words in printed.err
     assert (printed.out, printed.err.count("\n"), Path("out").exists()) == ("", 1, False)
 

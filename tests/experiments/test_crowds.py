@@ -64,8 +64,6 @@ def test_a_pair_recorded_twice_is_sold_once():
 def test_tables_that_do_not_match_are_refused():
     with pytest.raises(InputError, match="row 2: the item 'i01' is not in"):
         recorded(labels_of(IDS), ITEMS.drop("i01"))
-    with pytest.raises(InputError, match="truth: the item 'i19' is not in"):
-        recorded(labels_of(IDS[:5]), ITEMS.drop("i19"))
     with pytest.raises(InputError, match="nothing to score"):
         recorded(labels_of(IDS[:5]), truth=TRUTH[10:], goal="labels")
 

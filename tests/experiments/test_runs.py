@@ -74,7 +74,7 @@ def test_a_lucky_dip_is_not_a_saving():
 def test_the_demo_tells_a_loss_as_a_loss():
     annotators = pd.DataFrame(
         {"kind": ["lazy", "biased", "careful"], "quality": [0.9, 0.5, 0.1], "offset": [0, 5, 1]}
-    ).assign(repeat=0, labels=10, quality_low=0, quality_high=1)
+    ).assign(repeat=0, labels=10, chose=[0, 3, 27], quality_low=0, quality_high=1)
 
     def told(default):
         return " ".join(story(Outcome(curve(default=default, usual=[9, 3]), annotators)).split())
@@ -83,3 +83,4 @@ def test_the_demo_tells_a_loss_as_a_loss():
     assert "with 10 labels: 50% fewer" in told([2, 1])
     assert "lowest quality in 0 of 1 runs" in told([2, 1])
     assert "highest offset in 1 of 1" in told([2, 1])
+    assert "got 90% of the work instead of 33%, and the lazy one 0%" in told([2, 1])

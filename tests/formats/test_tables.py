@@ -78,6 +78,8 @@ def test_labels_know_their_file_and_line(file):
         ("item,x\na,1\nb,oops\nc,3\n", "column 'x', row 3: 'oops'"),
         ("item,x\na,NA\nb,\nc,3\n", "column 'x', row 2: 'NA'"),
         ("item,x\na,1\nb,inf\n", "column 'x', row 3: 'inf'"),
+        ("item,x\na,1\nb,1_0\n", "column 'x', row 3: '1_0'"),
+        ("item,x\na,1\nb,1e200\n", "column 'x', row 3: '1e200' is too large"),
         ("item;x\na;1,5\nb;2,5\n", "column 'x', row 2: '1,5'"),
         ("item,x\na,5%\nb,7%\n", "column 'x', row 2: '5%'"),
     ],

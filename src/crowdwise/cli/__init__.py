@@ -14,6 +14,7 @@ from crowdwise.errors import CrowdwiseError
 
 app = typer.Typer(
     help="Learn from noisy crowd labels, and choose what to label next and who should label it.",
+    context_settings={"max_content_width": 110},
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -28,7 +28,7 @@ reproduce = Typer(help="Run a paper's experiments again.", no_args_is_help=True)
 
 
 def demo(out: Out = Path("demo-output")) -> None:
-    """See the labels saved, and who is found out, on a simulated crowd."""
+    """See what crowdwise saves and finds out on a simulated crowd."""
     from crowdwise.experiments import demo
     from crowdwise.formats.files import check_folder
 
@@ -62,7 +62,7 @@ def replay(
     repeats: Repeats = 1,
     seed: Seed = 0,
 ) -> None:
-    """Run policies against recorded labels, and print error against labels."""
+    """Run policies against recorded labels, and print the curve."""
     from crowdwise.campaign.methods import task_named
     from crowdwise.experiments.crowds import recorded_trial, repeat_seeds
     from crowdwise.formats.files import check_folder
@@ -70,8 +70,9 @@ def replay(
 
     check_folder(out, _RESULTS, inputs=[labels_file, items, truth, gold])
     task = task_named("number")
-    tables = read_labels(labels_file), read_items(items), read_answers(truth, task)
-    trusted = None if gold is None else read_answers(gold, task)
+    recorded, features = read_labels(labels_file), read_items(items)
+    tables = recorded, features, read_answers(truth, task, features)
+    trusted = None if gold is None else read_answers(gold, task, features)
     trials = [
         recorded_trial(*tables, task=task, gold=trusted, goal=goal, seed=one)
         for one in repeat_seeds(seed, repeats)

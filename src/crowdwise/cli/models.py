@@ -24,7 +24,7 @@ def fit(
     basis: Basis = "linear",
     seed: Seed = 0,
 ) -> None:
-    """Estimate the items and the annotators' quality, and save the model."""
+    """Estimate items and annotators, and save the model."""
     from crowdwise.campaign.methods import estimator_for, task_named
     from crowdwise.formats.files import check_folder, write_file
     from crowdwise.formats.saved import save
@@ -37,7 +37,8 @@ def fit(
     with progress_bar("Fitting"):
         given = read_labels(labels)
         features = None if items is None else read_items(items)
-        estimator.fit(features, given, gold=None if gold is None else read_answers(gold, task_named(task)))
+        trusted = None if gold is None else read_answers(gold, task_named(task), features)
+        estimator.fit(features, given, gold=trusted)
         tables = {"consensus.csv": estimator.consensus_, "annotators.csv": estimator.annotators_}
         if features is not None:
             tables["predictions.csv"] = estimator.predict_table(features)
@@ -71,8 +72,11 @@ def predict(
     folder: Annotated[Path, Argument(metavar="DIR", help="The folder that fit wrote.")],
     items: Annotated[Path, Argument(metavar="ITEMS", help="CSV with item and the features that fit saw.")],
 ) -> None:
-    """Print a saved model's estimate for items, from their features alone."""
+    """Print a saved model's predictions for items."""
     from crowdwise.formats.saved import load
     from crowdwise.formats.tables import read_items
 
-    print_table(load(folder).predict_table(read_items(items)))
+    predictions = load(folder).predict_table(read_items(items))
+    print_table(predictions)
+    if len(predictions) > 1 and predictions["estimate"].nunique() == 1:
+        say("Note: Every item got the same estimate. The model has no feature that tells them apart.")

@@ -106,12 +106,6 @@ def recorded_trial(
         where,
         lambda cell: f"the item {cell} is not in {catalogue}. Add it there or remove the label.",
     )
-    for answers, name in ((truth, "truth"), (gold, "gold")):
-        if answers is not None and len(unknown := answers.index.difference(items.index, sort=False)):
-            raise InputError(
-                f"{source(answers, name)}: the item {unknown[0]!r} is not in {catalogue}. "
-                "Add it there or remove its row."
-            )
     offered = labels.assign(label=task.decode(task.encode(labels["label"], where)))
     offered = offered.sort_values(["item", "annotator", "label"])
     offered = offered.iloc[rng.permutation(len(offered))].drop_duplicates(["item", "annotator"])

@@ -13,6 +13,7 @@ from crowdwise.experiments.runs import Progress, Run, compare, curve_of, labels_
 from crowdwise.formats.files import write_file
 from crowdwise.formats.tables import write_table
 from crowdwise.labels.tasks import Numbers
+from crowdwise.models.regressor import CrowdRegressor
 from crowdwise.report.plots import curve_plot, quality_plot
 
 RESULTS = ("curve.csv", "curve.png", "annotators.csv", "annotators.png")
@@ -29,21 +30,25 @@ INTRODUCTION = fill(
 class Outcome:
     curve: pd.DataFrame
     annotators: pd.DataFrame
-    """What the default policy made of each annotator in each repeat, with their `kind` and `repeat`."""
+    """A fit to the labels of the usual practice, in which everybody is heard, for each `repeat`. With each
+    annotator's real `kind`, and the number of labels that the default policy `chose` to buy from them."""
 
 
-def run_demo(labels: int = 300, repeats: int = 10, progress: Progress = lambda done, total: None) -> Outcome:
+def run_demo(labels: int = 300, repeats: int = 8, progress: Progress = lambda done, total: None) -> Outcome:
     items, truth = load_diabetes(return_X_y=True, as_frame=True)
     trials = [simulated_trial(items, truth, task=Numbers(), seed=seed) for seed in repeat_seeds(0, repeats)]
     runs = compare(trials, ["default", "usual"], labels, progress=progress)
-    found = [_unmasked(run, trials[run.repeat]) for run in runs if run.policy == "default"]
-    return Outcome(curve_of(runs), pd.concat(found))
+    return Outcome(curve_of(runs), pd.concat(map(_examine, trials, runs[:repeats], runs[repeats:])))
 
 
-def _unmasked(run: Run, trial: Trial) -> pd.DataFrame:
+def _examine(trial: Trial, ours: Run, usual: Run) -> pd.DataFrame:
     assert isinstance(trial.answer, SimulatedCrowd)
-    kinds = [trial.answer.habits[name].kind for name in run.annotators.index]
-    return run.annotators.assign(kind=kinds, repeat=run.repeat).sort_values("quality", ascending=False)
+    table = CrowdRegressor().fit(trial.pool, usual.labels).annotators_
+    return table.assign(
+        kind=[trial.answer.habits[name].kind for name in table.index],
+        chose=ours.labels["annotator"].value_counts().reindex(table.index, fill_value=0),
+        repeat=ours.repeat,
+    ).sort_values("quality", ascending=False)
 
 
 def write(outcome: Outcome, out: Path) -> None:
@@ -52,7 +57,10 @@ def write(outcome: Outcome, out: Path) -> None:
     write_table(outcome.curve, out / "curve.csv")
     write_file(out / "curve.png", curve_plot(outcome.curve, "Simulated crowd on the diabetes table"))
     write_table(outcome.annotators, out / "annotators.csv")
-    write_file(out / "annotators.png", quality_plot(named, "Simulated annotators in the first run"))
+    write_file(
+        out / "annotators.png",
+        quality_plot(named, "Simulated annotators, from the usual practice's labels (first run)"),
+    )
 
 
 def story(outcome: Outcome) -> str:
@@ -79,7 +87,8 @@ def _savings(curve: pd.DataFrame) -> str:
 
 def _first_run(outcome: Outcome) -> str:
     lines = [
-        "Who was found out, in the first run:",
+        fill("Who was found out. What crowdwise reads from the usual practice's labels, in the first run:"),
+        "",
         "  annotator  labels  quality (interval)   offset  really",
     ]
     for name, row in outcome.annotators.query("repeat == 0").iterrows():
@@ -93,11 +102,13 @@ def _found_out(outcome: Outcome) -> str:
     runs = table.groupby("repeat")
     lazy = (table.loc[runs["quality"].idxmin(), "kind"] == "lazy").sum()
     biased = (table.loc[runs["offset"].idxmax(), "kind"] == "biased").sum()
-    careful = table["kind"] == "careful"
+    work = table.groupby("kind")[["chose", "labels"]].sum()
+    share = (work / work.sum()).map("{:.0%}".format)
     return (
         f"The lazy annotator, who gives nearly the same answer every time, had the lowest quality in {lazy} "
         f"of {runs.ngroups} runs. The biased one, who rates everything too high, had the highest offset in "
-        f"{biased} of {runs.ngroups}; an offset is corrected for, so it costs no quality. The careful "
-        f"annotators are {careful.mean():.0%} of the crowd and got "
-        f"{table['labels'][careful].sum() / table['labels'].sum():.0%} of the work."
+        f"{biased} of {runs.ngroups}; an offset is corrected for, so it costs no quality. When crowdwise "
+        f"chose whom to ask, the careful annotators got {share['chose']['careful']} of the work instead of "
+        f"{share['labels']['careful']}, and the lazy one {share['chose']['lazy']} instead of "
+        f"{share['labels']['lazy']}."
     )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, takewhile
+from typing import Any
 
 import pandas as pd
 from joblib import Parallel, cpu_count, delayed
@@ -26,8 +27,8 @@ class Run:
     policy: str
     repeat: int
     curve: pd.DataFrame
-    annotators: pd.DataFrame
-    """As the campaign saw them at the end."""
+    labels: pd.DataFrame
+    """What was bought: item, annotator, label."""
 
 
 def _round_counts() -> Iterator[int]:
@@ -69,23 +70,32 @@ def run(
 ) -> Run:
     """Buy `labels` labels. One thread, so that the result is the same however many runs share the machine."""
     with threadpool_limits(1):
-        campaign, bought, rows = start(trial, policy, basis), 0, []
+        campaign, rows = start(trial, policy, basis), []
+        bought: list[tuple[Any, Any, Any]] = []
         for mark in checkpoints(labels):
-            while bought < mark:
-                requests = campaign.ask(batch_size(bought, mark), among=trial.pairs)
+            while len(bought) < mark:
+                requests = campaign.ask(batch_size(len(bought), mark), among=trial.pairs)
                 if not requests:
                     raise InputError(
-                        f"The policy {policy!r} has nothing left to ask after {bought:,} labels. "
+                        f"The policy {policy!r} has nothing left to ask after {len(bought):,} labels. "
                         "Ask for fewer labels or leave this policy out."
                     )
                 for request in requests:
-                    campaign.tell(request.id, trial.answer(request.item, request.annotator))
-                bought += len(requests)
+                    label = trial.answer(request.item, request.annotator)
+                    campaign.tell(request.id, label)
+                    bought.append((request.item, request.annotator, label))
                 if heard:
-                    heard(bought)
-            place = {"policy": policy, "repeat": repeat, "labels": bought, "spent": campaign.status().spent}
+                    heard(len(bought))
+            place = {
+                "policy": policy,
+                "repeat": repeat,
+                "labels": len(bought),
+                "spent": campaign.status().spent,
+            }
             rows.append(place | campaign.score(trial.truth, trial.test))
-        return Run(policy, repeat, pd.DataFrame(rows), campaign.annotators())
+    return Run(
+        policy, repeat, pd.DataFrame(rows), pd.DataFrame(bought, columns=["item", "annotator", "label"])
+    )
 
 
 def compare(
@@ -97,7 +107,7 @@ def compare(
     progress: Progress = lambda done, total: None,
     jobs: int | None = None,
 ) -> list[Run]:
-    """Run every policy on every trial, on `jobs` cores or all of them."""
+    """Run every policy on every trial, on `jobs` cores or all. The runs come by policy, then by trial."""
     capacity = min(trial.capacity for trial in trials)
     if labels > capacity:
         raise InputError(

@@ -4,6 +4,7 @@ Ids stay text. Every table carries its file's name in `attrs["source"]` (see `la
 """
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from crowdwise.errors import InputError
 from crowdwise.formats.cells import read_cells
 from crowdwise.formats.files import write_file
 from crowdwise.labels.places import refuse, shown, source
+from crowdwise.labels.table import Floats
 from crowdwise.labels.tasks import Numbers, Task
 
 # The names under which each column is found, in any letter case. The first one present is taken.
@@ -48,8 +50,8 @@ def read_items(path: Path) -> pd.DataFrame:
     return _from(path, _features(cells.drop(columns=name), path).set_axis(_item_index(cells, name)))
 
 
-def read_answers(path: Path, task: Task) -> "pd.Series[Any]":
-    """Gold or truth: `item` and one column of answers."""
+def read_answers(path: Path, task: Task, items: pd.DataFrame | None = None) -> "pd.Series[Any]":
+    """Gold or truth: `item` and one column of answers. With `items`, only for those."""
     cells = read_cells(path)
     name = _find(cells, "item")
     others = [column for column in cells.columns if column != name]
@@ -58,7 +60,11 @@ def read_answers(path: Path, task: Task) -> "pd.Series[Any]":
             f"{path} needs the column 'item' and exactly one column of answers, but has "
             f"{_listed(cells)}. Add or remove columns."
         )
-    return _answers(cells[others[0]], _item_index(cells, name), task, path)
+    index = _item_index(cells, name)
+    if items is not None:
+        cure = f"is not in {source(items, 'the items')}. Add it there or remove the row."
+        refuse(cells[name], ~index.isin(items.index), str(path), lambda cell: f"the item {cell} {cure}")
+    return _answers(cells[others[0]], index, task, path)
 
 
 def read_examples(path: Path, label_column: str, task: Task) -> "tuple[pd.DataFrame, pd.Series[Any]]":
@@ -148,14 +154,18 @@ def _answers(column: "pd.Series[Any]", index: "pd.Index[Any]", task: Task, path:
 
 
 def _features(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """A column that is mostly numbers must be all numbers: one bad cell must not turn it into text."""
-    columns = {
-        name: Numbers().encode(cells[name], f"{path}, column {shown(name)}")
-        if _mostly_numbers(cells[name].tolist())
-        else cells[name]
-        for name in cells.columns
-    }
+    columns = {name: _feature(cells[name], f"{path}, column {shown(name)}") for name in cells.columns}
     return pd.DataFrame(columns, index=cells.index)
+
+
+def _feature(column: "pd.Series[Any]", where: str) -> "Floats | pd.Series[Any]":
+    """A column that is mostly numbers must be all numbers: one bad cell must not turn it into text."""
+    text = column.tolist()
+    with suppress(ValueError):  # A clean column need not be checked cell by cell.
+        numbers = np.array(text, np.float64)
+        if (np.abs(numbers) <= Numbers.largest).all() and "_" not in "".join(text):
+            return numbers
+    return Numbers().encode(column, where) if _mostly_numbers(text) else column
 
 
 def _mostly_numbers(column: list[str]) -> bool:
