@@ -164,3 +164,13 @@ def test_the_demo_tells_its_story_and_writes_its_files(crowdwise, monkeypatch):
     told = crowdwise("demo --out out").err
     assert all(words in told for words in ("simulated", "Labels saved", "lazy", "biased"))
     assert {path.name for path in Path("out").iterdir()} == set(demo.RESULTS)
+
+
+def test_reproduce_passes_its_options_on_and_prints_the_summary(crowdwise, monkeypatch):
+    def echo(data, out, *, repeats, seed, progress):
+        progress(1, 2)
+        return pd.DataFrame([{"data": data, "out": out, "repeats": repeats, "seed": seed}])
+
+    monkeypatch.setattr("crowdwise.experiments.regression_paper.reproduce_regression", echo)
+    printed = crowdwise("reproduce regression --data tables --out out --seed 4")
+    assert printed.out == "data,out,repeats,seed\ntables,out,10,4\n"
