@@ -15,7 +15,7 @@ from crowdwise.planning.variance import least_variance
 
 @dataclass(frozen=True)
 class Pairing:
-    """A policy and its usual model. A `bound` policy reads that model's posterior, and works with no other."""
+    """A policy and its usual model. A `bound` policy reads that model's posterior and no other."""
 
     policy: Policy
     model: str

@@ -49,14 +49,14 @@ def read_answers(labels: Any) -> Answers:
 
 
 def code_labels(answers: Answers, items: "pd.Index[Any]", task: Task, by_position: bool = False) -> Labels:
-    """The rows of a matrix or vector are matched to `items` by id if it has ids, and else by position."""
+    """The rows of a matrix or vector are matched to `items` by id if it has ids, else by position."""
     if answers.rows is None:
         item = locate(answers.item, items, answers.where)
     elif by_position or isinstance(answers.rows, pd.RangeIndex) or answers.rows.equals(items):
         if len(answers.rows) != len(items):
             raise InputError(
-                f"There are {len(items)} items but {len(answers.rows)} rows of labels: inconsistent numbers of "
-                "samples. Give one row of labels per item, or a frame with item, annotator and label."
+                f"There are {len(items)} items but {len(answers.rows)} rows of labels: inconsistent numbers "
+                "of samples. Give one row of labels per item, or a frame with item, annotator and label."
             )
         item = answers.item.to_numpy(np.int64)
     else:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
 from crowdwise.errors import InputError
@@ -71,6 +71,9 @@ class CrowdEstimator(BaseEstimator):  # type: ignore[misc]
         """
         if y is not None and labels is not None:
             raise InputError("Give the labels once, as the second argument or by name.")
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected, of one annotator."
+            warnings.warn(message, DataConversionWarning, stacklevel=2)
         given = None if items is None else known_items(items)
         answers, trusted = read_answers(labels if y is None else y), read_gold(gold)
         if not len(answers.label):

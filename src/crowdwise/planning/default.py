@@ -11,13 +11,16 @@ from crowdwise.planning.policy import Situation
 
 SHORTLIST = 4
 """Annotators compared for each pick."""
-CANDIDATES = {"model": 16, "labels": 256}
+CANDIDATES = {"model": 30, "labels": 256}
 """Items compared for each of them. For the goal `model`, the best item of the whole pool tends to be an
 outlier on which the model is wrong, so the best of a few does better."""
-FIRST_CHECKS = 3
-CHECK_SHARE = 0.1
+FIRST_CHECKS = 2
+CHECK_SHARE = 0.04
 """With one label an item, an annotator's noise cannot be told from the item's own surprise. So a newcomer's
-first labels, and this share of later ones, go to items that are already well known."""
+first labels, then a falling share down to this one, go to items that are already well known."""
+BREADTH = 0.8
+"""After n labels, at least BREADTH · √n annotators have been tried, unless the rest cost over twice as much.
+Otherwise the first decent few would get all the work, and a bias that they share would pass for the truth."""
 CROWDED = 5
 """An item with this many labels is used for such a check only if there is no other."""
 
@@ -47,17 +50,16 @@ def best_value(
         outlook.assume(item, annotator)
     # Free annotators come first, and among them the better.
     prices = np.maximum(situation.prices, 1e-6 * situation.prices.max(initial=0) or 1)
-    while len(available := market.annotators()):
-        available = _with_one_newcomer(available, per_annotator, prices, rng)
+    while len(market.annotators()):
+        available = _with_one_newcomer(market, per_annotator, prices, rng)
         worth = outlook.draw(available, rng) / prices[available]
-        best = []
-        for annotator in available[np.argsort(-worth, kind="stable")[:SHORTLIST]]:
-            items = market.sample_items(annotator, CANDIDATES[situation.goal], rng)
-            gains = outlook.gains(items, annotator) / prices[annotator]
-            best.append((gains.max(), int(items[gains.argmax()]), int(annotator)))
-        _, item, annotator = max(best, key=lambda option: option[0])
-
-        if per_annotator[annotator] < FIRST_CHECKS or rng.random() < CHECK_SHARE:
+        shortlist = available[np.argsort(-worth, kind="stable")[:SHORTLIST]]
+        newcomer, tried = available[-1], np.count_nonzero(per_annotator)
+        wanted = per_annotator[newcomer] == 0 and tried < BREADTH * np.sqrt(per_annotator.sum())
+        if wanted and prices[newcomer] <= 2 * prices[shortlist[0]]:
+            shortlist = available[-1:]
+        item, annotator = _best_pair(outlook, market, shortlist, prices, CANDIDATES[situation.goal], rng)
+        if rng.random() < max(FIRST_CHECKS / (per_annotator[annotator] + 1), CHECK_SHARE):
             known = np.flatnonzero((per_item > 0) & (per_item < CROWDED))
             known = rng.choice(known, min(len(known), 256), replace=False)
             if len(known := known[market.is_open(known, annotator)][:16]):
@@ -68,13 +70,30 @@ def best_value(
         per_annotator[annotator] += 1
 
 
-def _with_one_newcomer(available: Ints, asked: Ints, prices: Floats, rng: np.random.Generator) -> Ints:
-    """Those never asked are all alike, so the cheapest stands for them.
+def _best_pair(
+    outlook: Outlook, market: Market, shortlist: Ints, prices: Floats, size: int, rng: np.random.Generator
+) -> tuple[int, int]:
+    """Annotators are compared on the same items as far as they can be, so that no lucky sample decides."""
+    items, best = np.empty(0, np.int64), []
+    for annotator in shortlist:
+        own = items[market.is_open(items, annotator)]
+        if len(own) < size * 3 / 4:
+            own = np.append(own, market.sample_items(annotator, size - len(own), rng))
+            items = np.union1d(items, own)
+        gains = outlook.gains(own, annotator) / prices[annotator]
+        best.append((gains.max(), int(own[gains.argmax()]), int(annotator)))
+    return max(best, key=lambda option: option[0])[1:]
+
+
+def _with_one_newcomer(market: Market, asked: Ints, prices: Floats, rng: np.random.Generator) -> Ints:
+    """Those never asked are all alike, so one stands for them: the cheapest, with most items left.
 
     With a draw each, the luckiest of a large crowd would beat every known annotator, time after time.
     """
+    available = market.annotators()
     new = asked[available] == 0
     if not new.any():
         return available
     newcomers = rng.permutation(available[new])
-    return np.append(available[~new], newcomers[prices[newcomers].argmin()])
+    first = np.lexsort((-market.items_left(newcomers), prices[newcomers]))[0]
+    return np.append(available[~new], newcomers[first])

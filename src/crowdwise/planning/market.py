@@ -50,6 +50,9 @@ class Market:
         """Those who have room, can be paid, and have an item left."""
         return np.flatnonzero((self._room > 0) & (self._left > 0))
 
+    def items_left(self, annotators: Ints) -> Ints:
+        return self._left[annotators]
+
     def is_open(self, item: Ints | int, annotator: Ints | int) -> Bools:
         """Whether each pair is still to be had. The arguments broadcast."""
         keys = self._key(item, annotator)

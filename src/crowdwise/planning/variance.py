@@ -11,6 +11,10 @@ from crowdwise.planning.default import best_value
 from crowdwise.planning.market import Market
 from crowdwise.planning.policy import Goal, Situation
 
+FAR_SIGHTED = 0.15
+"""Until an annotator's offset and scale are known, their labels are worth less. This share of the picks
+ignores that, and asks what they would be worth in the long run: it is how better annotators get found."""
+
 
 def least_variance(
     situation: Situation, market: Market, rng: np.random.Generator
@@ -38,6 +42,9 @@ class VarianceOutlook:
         self._wanted[posterior.evidence.gold.item] = 0
         pool = self._design * (self._follows * self._wanted)[:, None] if self._own_values else self._design
         self._moments = pool.T @ pool
+        # A linear model is least to be trusted far from the other items, so there τ² is taken to be larger.
+        distance = np.einsum("ij,ij->i", self._design, self._design)
+        self._remote = np.maximum(distance / np.median(distance) - 1, 0) ** 2
         sample = np.linspace(0, len(self._design) - 1, 256).astype(np.int64)
         self._typical = float(np.mean(self.doubt(sample)))
 
@@ -51,7 +58,9 @@ class VarianceOutlook:
         scale, noise = self._posterior.kinds.draw(
             annotators, rng.random(size), *rng.standard_normal((2, size))
         )
-        precision = self._drawn[annotators] = scale**2 / (noise + DOUBT * self._doubt[annotators])
+        if rng.random() >= FAR_SIGHTED:
+            noise += self._doubt[annotators]
+        precision = self._drawn[annotators] = scale**2 / noise
         return precision / (1 + precision * self._typical)
 
     def gains(self, items: Ints, annotator: int) -> Floats:
@@ -63,7 +72,7 @@ class VarianceOutlook:
         if self._own_values:
             squares += self._wanted[items] * own * (own + 2 * shared)
         precision = self._drawn[annotator]
-        return squares * precision / (1 + precision * (shared + own))
+        return squares * precision / (1 + precision * (shared + own * (1 + self._remote[items])))
 
     def doubt(self, items: Ints) -> Floats:
         follows = self._follows[items]
@@ -78,6 +87,3 @@ class VarianceOutlook:
         )
         if self._own_values:
             self._moments += np.outer(row, row * self._wanted[item] * (after**2 - before**2))
-
-
-DOUBT = 1

@@ -1,8 +1,9 @@
 """What the annotators have in common, and how the truth stands to them.
 
-An annotator is of one of three kinds. The careful scatter around an offset of 0 and a scale of 1, by amounts
+An annotator is of one of five kinds. The careful scatter around an offset of 0 and a scale of 1, by amounts
 that are learned. That defines the crowd's level and spread, and the other kinds cannot move it: the careless,
-whose scale is near 0, and the odd, who may answer backwards or in another unit.
+whose scale is near 0; the odd, who may answer backwards or in another unit; the biased, who are like the
+careful but for a large offset; and the expert, who are like them but for far less noise.
 
 The last row of every array here is not a person. It is the truth, treated as one more annotator whose labels
 are the gold: its offset and scale turn the crowd's level and spread into the true ones, and its noise is the
@@ -22,20 +23,21 @@ from crowdwise.models.numbers.values import Normal
 # Everything is on labels of variance 1, in the order offset, scale, log noise variance.
 NOISE_GUESS = 0.35
 """The typical noise variance before any overlap."""
-GUESS = np.array([0.25, 0.1, 0.2])
-WEIGHT = np.array([3.0, 8.0, 8.0])
+GUESS = np.array([0.25, 0.1, 0.3])
+WEIGHT = np.array([3.0, 8.0, 6.0])
 """The variances among the careful before any label (offset and scale: in units of the typical noise
 variance), and the number of well-known annotators that each guess counts as."""
-KIND_COUNTS = np.array([8.0, 1.7, 0.3])
-"""The Dirichlet prior on the shares of the careful, the careless and the odd."""
+KIND_COUNTS = np.array([7.0, 1.6, 0.3, 0.6, 0.5])
+"""The Dirichlet prior on the shares of the careful, the careless, the odd, the biased and the expert."""
 OTHER_MEANS = np.array([[0, 0.2, -0.7], [0, 0, -1]])
 OTHER_VARIANCES = np.array([[0.5**2, 0.35**2, 1.5**2], [3**2, 2**2, 3**2]])
+BIAS_WIDENING = 9.0
+EXPERT_LEAD = 2.5
 TRUTH_VARIANCE = np.array([0.4**2, 0.25**2, 1.5**2])
 SHARED_ERROR_GUESS = 0.05
 """The prior of the truth's row. Its noise starts at this share of the typical annotator's."""
-PACE = 0.6
-"""The largest share of a step that is taken. Annotators who share an item each move to explain the same
-disagreement, so full steps overshoot."""
+QUIETEST = 0.0025
+"""Nobody's noise variance is taken to be below this share of the typical one."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,12 @@ class Kinds:
 
     @cached_property
     def _roots(self) -> Floats:
-        return np.linalg.cholesky(self.habits.covariance[..., 1:, 1:])
+        return np.asarray(np.linalg.cholesky(self.habits.covariance[..., 1:, 1:]))
 
     def draw(self, who: Ints, uniform: Floats, first: Floats, second: Floats) -> tuple[Floats, Floats]:
         """Turn a uniform and two standard normals into a scale and a noise variance. They broadcast."""
         edges = np.cumsum(self.probability, axis=0)
-        kind = (uniform > edges[0, who]).astype(np.int64) + (uniform > edges[1, who])
+        kind = sum(uniform > edge[who] for edge in edges[:-1])
         mean, root = self.habits.mean[kind, who], self._roots[kind, who]
         log_noise = mean[..., 2] + root[..., 1, 0] * first + root[..., 1, 1] * second
         return mean[..., 1] + root[..., 0, 0] * first, np.exp(np.clip(log_noise, -30, 600))
@@ -81,8 +83,11 @@ class Crowd:
 
     def priors(self, rows: int) -> Normal:
         """By kind and row. The truth has the same prior under every kind."""
-        mean = np.repeat(np.vstack([[0, 1, self.log_noise], OTHER_MEANS])[:, None], rows, axis=1)
-        variance = np.repeat(np.vstack([self.variance, OTHER_VARIANCES])[:, None], rows, axis=1)
+        careful = np.array([0, 1, self.log_noise])
+        biased, expert = self.variance * [BIAS_WIDENING, 1, 1] + [0.5**2, 0, 0], self.variance + [0, 0, 1]
+        means = np.vstack([careful, OTHER_MEANS, careful, careful - [0, 0, EXPERT_LEAD]])
+        variances = np.vstack([self.variance, OTHER_VARIANCES, biased, expert])
+        mean, variance = (np.repeat(part[:, None], rows, axis=1) for part in (means, variances))
         mean[:, -1] = 0, 1, self.log_noise + np.log(SHARED_ERROR_GUESS)
         variance[:, -1] = self.truth_variance
         return Normal(mean, variance)
@@ -98,7 +103,7 @@ def judge(crowd: Crowd, shown: Likelihood) -> Kinds:
     """Each kind's prior times each annotator's likelihood."""
     prior = crowd.priors(len(shown.shift))
     precision = shown.information + np.eye(3) / prior.variance[..., None]
-    covariance = np.linalg.inv(precision)
+    covariance = np.asarray(np.linalg.inv(precision))
     shift = shown.shift + prior.mean / prior.variance
     mean = np.einsum("kjab,kjb->kja", covariance, shift)
     fit = np.sum(shift * mean - prior.mean**2 / prior.variance - np.log(prior.variance), axis=-1)
@@ -107,7 +112,7 @@ def judge(crowd: Crowd, shown: Likelihood) -> Kinds:
 
 
 def learn_crowd(crowd: Crowd, kinds: Kinds) -> tuple[Crowd, Floats]:
-    """One step on the shared priors, by MacKay's fixed points. Also how far the careful are from (0, 1)."""
+    """One step on the shared priors, by MacKay's fixed points. Also how far the careful are off centre."""
     prior = crowd.priors(kinds.probability.shape[1])
     away = kinds.habits.mean[0] - prior.mean[0]
     known = np.clip(1 - np.diagonal(kinds.habits.covariance, axis1=2, axis2=3) / prior.variance, 0, 1)
@@ -116,13 +121,13 @@ def learn_crowd(crowd: Crowd, kinds: Kinds) -> tuple[Crowd, Floats]:
     variance = (careful @ away[:-1] ** 2 + WEIGHT * _guess(crowd.noise)) / (count + WEIGHT)
     # The typical log noise has a prior of variance 1.
     gradient = careful @ away[:-1] / crowd.variance - [0, 0, crowd.log_noise - np.log(NOISE_GUESS)]
-    step = PACE * gradient / (count / crowd.variance + 1)
-    log_noise = max(crowd.log_noise + float(np.clip(step[2], -1, 1)), np.log(1e-8))
+    drift = gradient / (count / crowd.variance + 1)
     # Only what the labels show of an annotator counts towards the shares, so that they settle quickly.
     unshown = crowd.shares * np.sum(1 - known[1, :-1, 1])
     shares = KIND_COUNTS + np.maximum(kinds.probability[:, :-1].sum(axis=1) - unshown, 0)
     truth_variance = (3 * TRUTH_VARIANCE + away[-1] ** 2) / (3 + known[0, -1])
-    return Crowd(log_noise, variance, shares / shares.sum(), truth_variance, float(count[0])), step[:2]
+    truth_variance[2] = TRUTH_VARIANCE[2]
+    return Crowd(crowd.log_noise, variance, shares / shares.sum(), truth_variance, float(count[0])), drift
 
 
 def _guess(noise: float) -> Floats:

@@ -10,7 +10,7 @@ from crowdwise.models.numbers.values import Message, Normal
 FAR_FROM_NOISE = 3.0
 FAR_FROM_ITEM = 4.5
 """A label's density is Gaussian out to this many sds of the annotator's noise and of the item's value, and
-has a polynomial tail beyond. So a stray 9999 has no pull on its item, and a bounded one on its author."""
+has a polynomial tail beyond. So a slip has little pull on its item or on its author's habits."""
 
 
 @dataclass(frozen=True)
@@ -45,24 +45,29 @@ class Likelihood:
 class Misses:
     """Each label against what was expected of it.
 
-    `variance` includes `stray`, the part that the tail adds. `squared` is the squared standard score, held
-    to FAR_FROM_NOISE² far out in the tail.
+    `variance` includes `stray`, the part that the tail adds. `squared` is the squared standard score, which
+    returns to its expected 1 far out in the tail.
     """
 
     residual: Floats
     variance: Floats
     stray: Floats
     squared: Floats
+    gaussianity: Floats
 
-    def gaussianity(self) -> float:
-        """1 for Gaussian misses, and less the heavier their tails: the square of 2 / (kurtosis − 1).
 
-        Where most answers are 0 and a few are large, a run of exact hits says little about a person. A
-        Gaussian likelihood would read it as great precision, and then lose to the plain mean.
-        """
-        if len(self.squared) < 2:
-            return 1.0
-        return float(min(1.0, (2 * self.squared.mean() ** 2 + 1e-12) / (self.squared.var() + 1e-12)) ** 2)
+def gaussianity(labels: Labels, squared: Floats) -> float:
+    """1 for Gaussian misses, and less the heavier their tails: the square of 2 / (kurtosis − 1).
+
+    Where most answers are 0 and a few are large, a run of exact hits says little about a person. A Gaussian
+    likelihood would read it as great precision, and then lose to the plain mean. The kurtosis is taken within
+    each annotator, where n Gaussian misses show 3n / (n + 2), so that unequal noise does not count as tails.
+    """
+    count = labels.per_annotator()
+    second, fourth = (total(labels.annotator, part, len(count)) for part in (squared, squared**2))
+    excess = (count + 2) * fourth / np.maximum(second**2, 1e-200) - 3
+    weight = np.maximum(count - 1, 0) * (second > 1e-12)
+    return float((2 / (2 + max(weight @ excess / (weight.sum() + 10), 0))) ** 2)
 
 
 def misses(labels: Labels, others: Normal, habits: Habits, ordinary: Floats) -> Misses:
@@ -77,9 +82,11 @@ def misses(labels: Labels, others: Normal, habits: Habits, ordinary: Floats) -> 
     core = (ordinary**2)[who] + FAR_FROM_NOISE**2 * noise + FAR_FROM_ITEM**2 * carried
     widening = np.maximum(residual**2 / core, 1)
     variance = (noise + carried) * widening
-    squared = residual**2 / variance
-    squared = np.maximum(np.minimum(squared, FAR_FROM_NOISE**2), squared / widening)
-    return Misses(residual, variance, (noise + carried) * (widening - 1), squared)
+    squared = np.minimum(1 + (residual**2 / variance - 1) / widening, 50)
+    # A lone label's miss is mostly its item's surprise, whose tails say nothing of the annotators' noise.
+    lone = labels.per_item()[labels.item] == 1
+    tails = np.where(lone, *(gaussianity(labels.select(rows), squared[rows]) for rows in (lone, ~lone)))
+    return Misses(residual, variance, (noise + carried) * (widening - 1), squared, tails)
 
 
 def likelihood(labels: Labels, others: Normal, habits: Habits, miss: Misses) -> Likelihood:
@@ -96,24 +103,23 @@ def likelihood(labels: Labels, others: Normal, habits: Habits, miss: Misses) -> 
     weight = evenness / miss.variance
     pull, weighted_mean = weight * miss.residual, weight * others.mean
 
-    scale, noise, trust, surprise = habits.scale, habits.noise, miss.gaussianity(), miss.squared - 1
+    scale, noise, trust = habits.scale, habits.noise, np.sqrt(miss.gaussianity)
+    surprise = trust * (miss.squared - 1)
     # The log variance has the slope 2·scale·by_scale in the scale, and noise·by_noise in the log noise.
-    by_noise = 1 / (noise[labels.annotator] + (scale**2)[labels.annotator] * others.variance)
+    by_noise = trust / (noise[labels.annotator] + (scale**2)[labels.annotator] * others.variance)
     by_scale = by_noise * others.variance
-
+    slope = summed(by_scale * surprise)
     gradient = np.column_stack(
-        [
-            summed(pull),
-            summed(pull * others.mean) + trust * scale * summed(by_scale * surprise),
-            trust * noise / 2 * summed(by_noise * surprise),
-        ]
+        [summed(pull), summed(pull * others.mean) + scale * slope, noise / 2 * summed(by_noise * surprise)]
     )
+    # At a scale of 0 the Fisher information vanishes, yet answers that hardly vary rule out any other scale.
+    curvature = np.maximum(2 * (scale**2 + habits.covariance[:, 1, 1]) * summed(by_scale**2), -slope)
     information = np.zeros((labels.n_annotators, 3, 3))
     information[:, 0, 0] = summed(weight)
     information[:, 0, 1] = information[:, 1, 0] = summed(weighted_mean)
-    information[:, 1, 1] = summed(weighted_mean * others.mean) + trust * 2 * scale**2 * summed(by_scale**2)
-    information[:, 1, 2] = information[:, 2, 1] = trust * scale * noise * summed(by_scale * by_noise)
-    information[:, 2, 2] = trust * noise**2 / 2 * summed(by_noise**2)
+    information[:, 1, 1] = summed(weighted_mean * others.mean) + curvature
+    information[:, 1, 2] = information[:, 2, 1] = scale * noise * summed(by_scale * by_noise)
+    information[:, 2, 2] = noise**2 / 2 * summed(by_noise**2)
     return Likelihood(information, gradient + np.einsum("jab,jb->ja", information, habits.mean))
 
 
@@ -129,6 +135,18 @@ def messages(labels: Labels, others: Normal, habits: Habits, miss: Misses, typic
     # Undo the label's own pull on the fitted line. The cap is for authors whose kind is still in doubt.
     leverage = np.minimum(doubt / miss.variance, 0.5)
     offset = habits.offset[who] - miss.residual * leverage / (1 - leverage)
-    noise = habits.noise + (1 - miss.gaussianity()) / 2 * typical_noise * habits.scale**2
-    gain = scale / (noise[who] + miss.stray + doubt / (1 - leverage) + scale_variance * others.variance)
+    noise = habits.noise[who] + (1 - miss.gaussianity) / 2 * typical_noise * scale**2
+    gain = scale / (noise + miss.stray + doubt / (1 - leverage) + scale_variance * others.variance)
     return Message(gain * scale, gain * (labels.value - offset))
+
+
+def at_face_value(labels: Labels, habits: Habits, miss: Misses) -> Message:
+    """For each item, its labels' messages with no allowance for doubt.
+
+    τ² is learned from these, the same terms that `likelihood` uses. With little overlap only the sum of τ²
+    and the noise is known, and any disagreement between the two would drive one of them to 0.
+    """
+    who = labels.annotator
+    gain = habits.scale[who] / (habits.noise[who] + miss.stray)
+    parts = (habits.scale[who], labels.value - habits.offset[who])
+    return Message(*(total(labels.item, gain * part, labels.n_items) for part in parts))

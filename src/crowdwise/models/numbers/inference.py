@@ -1,74 +1,91 @@
 """The loop that alternates between items and annotators."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from crowdwise.labels.table import Evidence, Floats, Labels, total
+from crowdwise.labels.table import Evidence, Ints, Labels
 from crowdwise.models.linear import with_intercept
-from crowdwise.models.numbers.crowd import NOISE_GUESS, PACE, Crowd, initial_crowd, judge, learn_crowd
-from crowdwise.models.numbers.habits import Habits, likelihood, messages, misses
+from crowdwise.models.numbers.crowd import NOISE_GUESS, initial_crowd, judge, learn_crowd
+from crowdwise.models.numbers.habits import at_face_value, likelihood, messages, misses
 from crowdwise.models.numbers.pooling import Pool
-from crowdwise.models.numbers.posterior import QUIETEST, NumberPosterior
-from crowdwise.models.numbers.values import Message, Normal, ValuePrior, learn_prior, regress
+from crowdwise.models.numbers.posterior import NumberPosterior
+from crowdwise.models.numbers.units import Unit, variety
+from crowdwise.models.numbers.values import (
+    Guess,
+    Message,
+    Normal,
+    ValuePrior,
+    exceptional,
+    learn_prior,
+    regress,
+)
+from crowdwise.models.numbers.walk import Walk
 
 EXPLAINED_GUESS = 0.3
 """The share of the labels' variance that the features are expected to explain."""
+UNEXPLAINED_GUESS = 3.0
+"""τ² as a multiple of the typical noise variance, where there is no overlap to tell them apart."""
+LEAST_VARIANCE = 0.15
+"""The values vary by at least this share of what an annotator's answers do. Without a floor, people who
+always give the same answer could pass for the careful ones, on items that are all alike."""
 WEIGHT_FREEDOM = 3.0
 """The prior on each weight is a Student-t, so that a few strong features can stand out from many weak."""
 
 
 def fit_numbers(evidence: Evidence, tolerance: float = 2e-3, max_iterations: int = 300) -> NumberPosterior:
     """`tolerance` is the largest change in an iteration that counts as none, in sds of the labels."""
-    given, gold = evidence.labels.averaged(), evidence.gold
-    centre, unit, reach = robust_unit(given.value if len(given) else gold.value)
-    seen, item = np.unique(np.concatenate([given.item, gold.item]), return_inverse=True)
-    labels = Labels(
-        item,
-        np.concatenate([given.annotator, np.full(len(gold), given.n_annotators)]),
-        (np.concatenate([given.value, gold.value]) - centre) / unit,
-        len(seen),
-        given.n_annotators + 1,
-    )
-    ordinary = np.append(np.full(given.n_annotators, reach), np.inf)
+    labels, seen, unit, dropped = _standardised(evidence)
+    ordinary = np.append(np.full(labels.n_annotators - 1, unit.bulk / unit.sd), np.inf)
+    item, count, is_gold = labels.item, labels.per_annotator(), labels.annotator == labels.n_annotators - 1
     design = with_intercept(evidence.features[seen])
     weight_guess = EXPLAINED_GUESS / max(float(np.sum(design[:, 1:] ** 2)) / max(len(seen), 1), 1.0)
+    usual, liveliness = variety(labels.select(~is_gold))
+    least = LEAST_VARIANCE * usual
 
-    weights = Pool(weight_guess, np.ones(design.shape[1] - 1), WEIGHT_FREEDOM)
-    prior = ValuePrior(weights, 1 - NOISE_GUESS, np.zeros(len(seen)))
-    crowd = initial_crowd()
-    walk = Walk.start(labels.n_annotators)
+    # Those whose answers hardly vary start with a scale near 0.
+    walk = Walk.start(np.minimum(3 * liveliness, 1), initial_crowd())
     others = Normal(np.zeros(len(labels)), np.ones(len(labels)))
-    sent = messages(labels, others, walk.habits, misses(labels, others, walk.habits, ordinary), crowd.noise)
+    sent = messages(labels, others, walk.habits, misses(labels, others, walk.habits, ordinary), NOISE_GUESS)
     # Gold waits for one round, until it is known how the crowd's answers translate to it.
-    sent.precision[len(given) :] = sent.shift[len(given) :] = 0
+    sent = Message(sent.precision * ~is_gold, sent.shift * ~is_gold)
+    blank = Normal(np.zeros(len(seen)), np.ones(len(seen)))
+    prior = ValuePrior(
+        Pool(weight_guess, np.ones(design.shape[1] - 1), WEIGHT_FREEDOM),
+        1 - NOISE_GUESS,
+        exceptional(blank, sent.summed(item, len(seen)), blank.mean),
+    )
     before = np.zeros(0)
     for iteration in range(1, max_iterations + 1):
-        said = Message(total(item, sent.precision, len(seen)), total(item, sent.shift, len(seen)))
+        said = sent.summed(item, len(seen))
         regression = regress(design, said, prior)
         values = regression.from_others.times(said)
-        others = Normal(regression.from_others.mean[item], regression.from_others.variance[item]).times(
-            Message(np.maximum(said.precision[item] - sent.precision, 0), said.shift[item] - sent.shift)
-        )
-        kinds = judge(
-            crowd, likelihood(labels, others, walk.habits, misses(labels, others, walk.habits, ordinary))
-        )
+        rest = Message(np.maximum(said.precision[item] - sent.precision, 0), said.shift[item] - sent.shift)
+        others = Normal(regression.from_others.mean[item], regression.from_others.variance[item]).times(rest)
+        # No annotator's line holds far outside the usual range, so an item out there must not decide it.
+        others = Normal(others.mean, others.variance + np.maximum(others.mean**2 - 25, 0) / 10)
+        miss = misses(labels, others, walk.habits, ordinary)
+        kinds = judge(walk.crowd, likelihood(labels, others, walk.habits, miss))
 
-        now = np.concatenate([np.arcsinh(values.mean), walk.habits.scale, walk.habits.mean[:, 2] / 4])
+        now = np.concatenate(
+            [np.arcsinh(values.mean), walk.habits.scale, np.log(walk.habits.noise + 1e-4) / 4]
+        )
         converged = iteration > 2 and bool(np.max(np.abs(now - before)) < tolerance)
         if converged or iteration == max_iterations:
             break
         before = now
-        prior = learn_prior(prior, regression, said, weight_guess, crowd.noise)
-        crowd, drift = learn_crowd(crowd, kinds)
-        walk = walk.towards(kinds.merged(), drift, crowd)
-        sent = messages(
-            labels, others, walk.habits, misses(labels, others, walk.habits, ordinary), crowd.noise
-        )
+
+        overlap = float(np.sum(sent.precision * rest.precision * values.variance[item] ** 2))
+        guess = Guess(weight_guess, UNEXPLAINED_GUESS * walk.crowd.noise, _firmness(overlap, count), least)
+        trust = float(miss.gaussianity.sum()) / max(len(labels), 1)
+        prior = learn_prior(prior, regression, at_face_value(labels, walk.habits, miss), trust, guess)
+        walk = walk.towards(kinds.merged(), *learn_crowd(walk.crowd, kinds), count)
+        miss = misses(labels, others, walk.habits, ordinary)
+        sent = messages(labels, others, walk.habits, miss, walk.crowd.noise)
     return NumberPosterior(
         evidence=evidence,
-        centre=centre,
-        unit=unit,
+        centre=unit.centre,
+        unit=unit.sd,
         seen=seen,
         said=said,
         values=values,
@@ -76,49 +93,36 @@ def fit_numbers(evidence: Evidence, tolerance: float = 2e-3, max_iterations: int
         unexplained=prior.unexplained,
         habits=walk.habits,
         kinds=kinds,
-        crowd=crowd,
+        strays=dropped + labels.select(miss.stray > miss.variance / 2).per_annotator(),
+        crowd=walk.crowd,
         converged=converged,
         iterations=iteration,
     )
 
 
-def robust_unit(values: Floats) -> tuple[float, float, float]:
-    """A centre, an sd, and the reach of ordinary answers in sds (about 3.4 for a Gaussian).
+def _standardised(evidence: Evidence) -> tuple[Labels, Ints, Unit, Ints]:
+    """The labels, with gold as one more annotator's; their items; their unit; the strays, by author."""
+    given, gold = evidence.labels, evidence.gold
+    pairs = given.averaged()
+    unit = Unit.of(pairs.value if len(given) else gold.value)
+    labels = Labels(
+        np.concatenate([pairs.item, gold.item]),
+        np.concatenate([pairs.annotator, np.full(len(gold), given.n_annotators)]),
+        (np.concatenate([pairs.value, gold.value]) - unit.centre) / unit.sd,
+        given.n_items,
+        given.n_annotators + 1,
+    )
+    stray_gold = Unit.of(gold.value).strays(gold.item, gold.value) & unit.strays(gold.item, gold.value)
+    stray = np.concatenate([unit.strays(pairs.item, pairs.value), stray_gold])
+    kept = labels.select(~stray)
+    seen, item = np.unique(kept.item, return_inverse=True)
+    return replace(kept, item=item, n_items=len(seen)), seen, unit, labels.select(stray).per_annotator()
 
-    A few strays cannot move them, and they stay sensible where most values are the same.
+
+def _firmness(overlap: float, labels: Ints) -> float:
+    """The precision of the prior on log τ², which is weak once items have second opinions.
+
+    Without them only τ² + noise is known, and each annotator's fitted noise would pull τ² a little towards 0.
     """
-    centre = float(np.median(values)) if len(values) else 0.0
-    away = np.abs(values - centre)
-    away = away[away > 1e-12 * abs(centre)]
-    if not len(away):
-        return centre, 1.0, 3.0
-    usual = float(np.quantile(away, 0.5, method="lower"))
-    unit = float(np.std(np.clip((values - centre) / usual, -8, 8))) * usual
-    return centre, unit, 5 * usual / unit
-
-
-@dataclass(frozen=True)
-class Walk:
-    """The habits on their way to the fixed point. An annotator whose last step is reversed slows down."""
-
-    habits: Habits
-    pace: Floats
-    last: Floats
-
-    @staticmethod
-    def start(rows: int) -> "Walk":
-        habits = Habits(np.tile([0, 1, np.log(NOISE_GUESS)], (rows, 1)), np.zeros((rows, 3, 3)))
-        return Walk(habits, np.full(rows, PACE), np.zeros((rows, 3)))
-
-    def towards(self, target: Habits, drift: Floats, crowd: Crowd) -> "Walk":
-        step = target.mean - self.habits.mean
-        step[:, 2] = np.clip(step[:, 2], -2, 2)
-        turned = np.sum(step * self.last, axis=1) < -1e-9
-        pace = np.where(turned, self.pace * 0.6, np.minimum(self.pace * 1.1, PACE))
-        mean = self.habits.mean + pace[:, None] * step
-        # Labels alone cannot fix the level and spread, so hold the careful at 0 and 1.
-        mean[:, 1] /= np.clip(1 + drift[1], 0.5, 2)
-        mean[:, 0] -= drift[0] * mean[:, 1]
-        mean[:, 2] = np.maximum(mean[:, 2], np.log(crowd.noise * QUIETEST))
-        change = (pace / PACE)[:, None, None] * (target.covariance - self.habits.covariance)
-        return Walk(Habits(mean, self.habits.covariance + change), pace, step)
+    annotators = max(int(np.count_nonzero(labels)), 1)
+    return 0.25 + 3 * annotators * float(np.exp(-4 * overlap / annotators))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -9,13 +10,11 @@ from scipy.special import ndtri
 from crowdwise.labels.table import Evidence, Floats, Ints
 from crowdwise.labels.tasks import Beliefs
 from crowdwise.models.linear import LinearPredictor
-from crowdwise.models.numbers.crowd import Crowd, Kinds
+from crowdwise.models.numbers.crowd import QUIETEST, Crowd, Kinds
 from crowdwise.models.numbers.habits import Habits
 from crowdwise.models.numbers.values import Message, Normal, Regression
 from crowdwise.models.posterior import INTERVAL, Report
 
-QUIETEST = 0.0025
-"""Nobody's noise variance is taken to be below this share of the typical one."""
 SHARED_BIAS = 0.5
 """Without gold, the whole crowd is taken to be off by this share of the variance between its members."""
 
@@ -40,13 +39,14 @@ class NumberPosterior:
     unexplained: float
     habits: Habits
     kinds: Kinds
+    strays: Ints
     crowd: Crowd
     converged: bool
     iterations: int
 
     @cached_property
     def truth(self) -> tuple[Floats, Floats, float]:
-        """truth = level + spread · value + shared error: that pair's mean and covariance, and the variance."""
+        """truth = level + spread · value + shared error: the pair's mean and covariance, its variance."""
         if len(self.evidence.gold):
             return self.habits.mean[-1, :2], self.habits.covariance[-1, :2, :2], float(self.habits.noise[-1])
         doubt = np.diag(self.crowd.variance[:2]) * (SHARED_BIAS + 1 / max(self.crowd.well_known, 1))
@@ -72,11 +72,21 @@ class NumberPosterior:
                 "There is no gold, so the level and spread of the estimates rest on the crowd alone: a bias "
                 "that most annotators share stays in them. About 30 gold items would remove it."
             )
-            if len(self.seen) == len(labels.averaged()):
+            if labels.averaged().per_item().max(initial=0) < 2:
                 notes.append(
                     "No item has labels from two annotators, so their noise can hardly be told from real "
-                    "differences between items. Quality is a rough guess until some items have a second label."
+                    "differences between items. Quality is a rough guess until some have a second label."
                 )
+        elif self.truth[2] > self.truth[0][1] ** 2 * self.population[1]:
+            notes.append(
+                "The crowd's answers explain under half of how the gold varies. Check the gold and the "
+                "instructions: the annotators may be answering another question, and quality measures only "
+                "how well they answer that one."
+            )
+        if strays := int(self.strays[:-1].sum()):
+            notes.append(f"Labels set aside as slips, being far outside all the others: {strays:,}.")
+        if strays := int(self.strays[-1]):
+            notes.append(f"Gold answers that lie far outside all the others, and may be slips: {strays:,}.")
         return Report(self.converged, self.iterations, tuple(notes))
 
     def consensus(self) -> Beliefs:
@@ -101,24 +111,25 @@ class NumberPosterior:
         mean = np.clip(self.values.mean, centre - 6, centre + 6)
         return float(mean.mean()), float(mean.var() + np.minimum(self.values.variance, 36).mean())
 
-    def annotators(self) -> dict[str, Floats]:
-        """Besides quality: `offset` (at the average item), `scale` and `noise` (an sd), against the truth."""
-        (level, spread), _, shared = self.truth
+    def annotators(self) -> dict[str, "np.ndarray[Any, Any]"]:
+        """Also `offset` (at the average item), `scale`, `noise` (an sd) and a count of `strays`."""
+        (level, spread), _, _ = self.truth
         middle, variance = self.population
-        # The share of the truth's variance that the crowd can see at all.
-        visible = spread**2 * variance / (spread**2 * variance + shared)
-        everyone = np.arange(self.evidence.labels.n_annotators)[:, None]
-        scales, noises = self.kinds.draw(everyone, _LATTICE[0], *ndtri(_LATTICE[1:]))
+        count = self.evidence.labels.per_annotator()
+        scales, noises = self.kinds.draw(np.arange(len(count))[:, None], _LATTICE[0], *ndtri(_LATTICE[1:]))
         signal = np.maximum(np.sign(spread) * scales, 0) ** 2 * variance
         # The floor keeps the quality of a constant answerer, whose signal and noise both vanish, at 0.
-        quality = visible * signal / (signal + np.maximum(noises, self.crowd.noise * QUIETEST))
-        low, median, high = np.quantile(quality, [INTERVAL[0], 0.5, INTERVAL[1]], axis=1)
+        quality = signal / (signal + np.maximum(noises, self.crowd.noise * QUIETEST))
+        # A stray removes no uncertainty at all.
+        usable = 1 - self.strays[:-1] / np.maximum(count, 1)
+        low, median, high = usable * np.quantile(quality, [INTERVAL[0], 0.5, INTERVAL[1]], axis=1)
         offset, scale, noise = self.habits.offset[:-1], self.habits.scale[:-1], self.habits.noise[:-1]
         return {
             "quality": median,
             "quality_low": low,
             "quality_high": high,
             "offset": self.unit * (offset - level + (scale - spread) * middle),
-            "scale": scale * spread * variance / (spread**2 * variance + shared),
-            "noise": self.unit * np.sqrt(noise + (1 - visible) * scale**2 * variance),
+            "scale": scale / spread,
+            "noise": self.unit * np.sqrt(noise),
+            "strays": self.strays[:-1],
         }

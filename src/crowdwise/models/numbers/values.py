@@ -5,16 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from crowdwise.labels.table import Floats
+from crowdwise.labels.table import Floats, Ints, total
 from crowdwise.models.numbers.pooling import Pool
 
 INTERCEPT_VARIANCE = 25.0
 FAR_VALUE = 5.5
-"""Past this many sds from its prediction, an item is taken to be exceptional, and its τ² is widened.
-
-It lies between `habits.FAR_FROM_ITEM` and √2 times that. So one far label is a slip, and two that agree are
-believed.
-"""
+"""Past this many sds from its prediction, an item is taken to be exceptional, and its τ² is widened."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +19,9 @@ class Message:
 
     precision: Floats
     shift: Floats
+
+    def summed(self, item: Ints, size: int) -> "Message":
+        return Message(total(item, self.precision, size), total(item, self.shift, size))
 
 
 @dataclass(frozen=True)
@@ -69,23 +68,39 @@ def regress(design: Floats, said: Message, prior: ValuePrior) -> Regression:
     return Regression(mean, covariance, Normal((design @ mean - spread * shift) / rest, spread / rest + own))
 
 
-def learn_prior(
-    prior: ValuePrior, fit: Regression, said: Message, weight_guess: float, unexplained_guess: float
-) -> ValuePrior:
-    """One step towards the most probable τ² and prior on w."""
-    predicted = fit.from_others
-    damping = 1 + predicted.variance * said.precision
-    weight = said.precision / damping
-    pull = (said.shift - said.precision * predicted.mean) / damping
-    # Fisher scoring on log τ², under a log-normal prior with variance 4.
+@dataclass(frozen=True)
+class Guess:
+    """The priors on the priors: log τ² ~ N(log unexplained, 1 / firmness), and τ² + var(w·x) ≥ least."""
+
+    weight_variance: float
+    unexplained: float
+    firmness: float
+    least: float
+
+
+def exceptional(predicted: Normal, said: Message, before: Floats) -> Floats:
+    """What each item must add to τ² to lie within FAR_VALUE sds of its prediction."""
+    weight, pull = _contrast(predicted, said)
+    return np.maximum(before + (pull**2 / FAR_VALUE**2 - weight) / np.maximum(weight, 1e-100) ** 2, 0)
+
+
+def learn_prior(prior: ValuePrior, fit: Regression, said: Message, trust: float, guess: Guess) -> ValuePrior:
+    """One step towards the most probable τ² and prior on w. `trust` weighs the evidence on τ²."""
+    weight, pull = _contrast(fit.from_others, said)
+    # Fisher scoring on log τ².
     share = prior.unexplained * weight
-    gradient = (
-        np.sum(prior.unexplained * pull**2 - share) / 2 - np.log(prior.unexplained / unexplained_guess) / 4
-    )
-    step = np.clip(gradient / (np.sum(share**2) / 2 + 1 / 4), -1, 1)
-    excess = (pull**2 / FAR_VALUE**2 - weight) / np.maximum(weight, 1e-100) ** 2
+    gradient = trust * np.sum(prior.unexplained * pull**2 - share) / 2
+    gradient -= guess.firmness * np.log(prior.unexplained / guess.unexplained)
+    step = np.clip(gradient / (trust * np.sum(share**2) / 2 + guess.firmness), -1, 1)
+    explained = float(np.var(fit.from_others.mean)) if len(weight) else 0.0
     return ValuePrior(
-        prior.weights.updated(fit.mean[1:], np.diag(fit.covariance)[1:], weight_guess, 2),
-        max(prior.unexplained * float(np.exp(0.8 * step)), 1e-8),
-        np.maximum(prior.exceptional + excess, 0),
+        prior.weights.updated(fit.mean[1:], np.diag(fit.covariance)[1:], guess.weight_variance, 2),
+        max(prior.unexplained * float(np.exp(0.8 * step)), guess.least - explained, 1e-8),
+        exceptional(fit.from_others, said, prior.exceptional),
     )
+
+
+def _contrast(predicted: Normal, said: Message) -> tuple[Floats, Floats]:
+    """The precision of (what the labels say − the prediction), and that difference times it."""
+    damping = 1 + predicted.variance * said.precision
+    return said.precision / damping, (said.shift - said.precision * predicted.mean) / damping
