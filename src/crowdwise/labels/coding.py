@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from crowdwise.errors import InputError
-from crowdwise.labels.places import refuse, shown, source
+from crowdwise.labels.places import blank, refuse, shown, source
 from crowdwise.labels.table import Gold, Ints, Labels
 from crowdwise.labels.tasks import Task
 
@@ -110,8 +110,7 @@ def check_ids(ids: "pd.Index[Any]", where: str, what: str = "item") -> None:
 
 
 def _refuse_blank(ids: "pd.Series[Any]", where: str, what: str) -> None:
-    blank = (ids.isna() | ids.eq("")).to_numpy(bool)
-    refuse(ids, blank, where, lambda _: f"the {what} id is missing. Fill it in or remove the row.")
+    refuse(ids, blank(ids), where, lambda _: f"the {what} id is missing. Fill it in or remove the row.")
 
 
 def _distinct(ids: "pd.Series[Any]") -> "pd.Index[Any]":

@@ -24,6 +24,10 @@ def shown(value: object) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
+def blank(column: "pd.Series[Any]") -> Bools:
+    return (column.isna() | column.eq("")).to_numpy(bool)
+
+
 def refuse(column: "pd.Series[Any]", bad: Bools, where: str, problem: Callable[[str], str]) -> None:
     """Raise for the first bad cell of `column`, if there is one. `problem` gets the cell as shown."""
     rows = np.flatnonzero(bad)

@@ -62,9 +62,13 @@ class Evidence:
     """Everything that a model or a policy may see.
 
     `features` has a row for every item, labelled or not, and no intercept. With no features it has no
-    columns.
+    columns. `n_classes` is 0 for numbers, and can be 0 or 1 early in a campaign whose classes were not
+    declared: a model then works with two. `target` is the annotator whose labels are to be predicted, where
+    `labels.n_annotators` stands for the gold.
     """
 
     features: Floats
     labels: Labels
     gold: Gold = field(default_factory=Gold)
+    n_classes: int = 0
+    target: int | None = None

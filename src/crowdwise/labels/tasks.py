@@ -1,20 +1,29 @@
 """What kind of answer an item has. The layers above the models meet every kind through `Task`."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 import pandas as pd
 
-from crowdwise.labels.places import refuse
-from crowdwise.labels.table import Floats
+from crowdwise.errors import InputError
+from crowdwise.labels.places import blank, refuse
+from crowdwise.labels.table import Floats, Ints
 
 Beliefs = Floats
-"""What a model believes, one row per item. For numbers the columns are the mean and the sd."""
+"""What a model believes, one row per item. For numbers the columns are the mean and the sd, and for classes
+each class's probability."""
 
 
 class Task(Protocol):
     name: ClassVar[str]
+
+    @property
+    def n_classes(self) -> int:
+        """0 for numbers."""
+
+    def admitting(self, answers: "pd.Series[Any]", where: str) -> Self:
+        """This task, with any classes that are new in `answers` added at the end."""
 
     def encode(self, answers: "pd.Series[Any]", where: str) -> Floats:
         """Answers as `Labels` holds them. Raises InputError for one that does not fit the task."""
@@ -34,6 +43,10 @@ class Numbers:
     name: ClassVar[str] = "number"
     largest: ClassVar[float] = 1e100
     """Squares of anything larger could overflow."""
+    n_classes: ClassVar[int] = 0
+
+    def admitting(self, answers: "pd.Series[Any]", where: str) -> Self:
+        return self
 
     def encode(self, answers: "pd.Series[Any]", where: str) -> Floats:
         numbers = answers if answers.dtype.kind in "biuf" else answers.astype(object).map(_number)
@@ -61,6 +74,75 @@ class Numbers:
     def errors(self, beliefs: Beliefs, truth: Floats) -> dict[str, float]:
         miss = beliefs[:, 0] - truth
         return {"error": float(np.sqrt(np.mean(miss**2))), "centred_error": float(np.std(miss))}
+
+
+@dataclass(frozen=True)
+class Classes:
+    """`names` are text, numbers or booleans. If they are `declared`, no other class is admitted."""
+
+    name: ClassVar[str] = "class"
+    most: ClassVar[int] = 200
+    """Each annotator has a classes x classes table, and more classes than this are nearly always a mistake."""
+    names: tuple[Any, ...] = ()
+    declared: bool = False
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.names)
+
+    def admitting(self, answers: "pd.Series[Any]", where: str) -> Self:
+        if self.declared:
+            return self
+        new = answers[(self._codes(answers) < 0) & ~blank(answers)]
+        names = [name.item() if isinstance(name, np.generic) else name for name in new.unique()]
+        if odd := [name for name in names if not _is_class(name)]:
+            advice = "Unknown label type: continuous. For numbers use the task 'number' (CrowdRegressor)."
+            refuse(new, new.isin(odd).to_numpy(), where, lambda cell: f"{cell} is not a class. {advice}")
+        if len(self.names) + len(names) > self.most:
+            raise InputError(
+                f"{where} has {len(self.names) + len(names):,} different answers, and at most {self.most} "
+                "classes are supported. Check that this is the column of labels."
+            )
+        return replace(self, names=self.names + tuple(sorted(names, key=lambda n: (isinstance(n, str), n))))
+
+    def encode(self, answers: "pd.Series[Any]", where: str) -> Floats:
+        refuse(
+            answers, blank(answers), where, lambda _: "the answer is missing. Fill it in or remove the row."
+        )
+        codes, known = self._codes(answers), ", ".join(map(str, self.names[:20]))
+        refuse(answers, codes < 0, where, lambda cell: f"{cell} is not one of the classes: {known}.")
+        return codes.astype(np.float64)
+
+    def decode(self, values: Floats) -> "np.ndarray[Any, Any]":
+        mixed = len({isinstance(name, str) for name in self.names}) > 1
+        return np.array(self.names, dtype=object if mixed else None)[values.astype(np.int64)]
+
+    def describe(self, beliefs: Beliefs) -> dict[str, "np.ndarray[Any, Any]"]:
+        if not self.names:
+            return {"estimate": np.full(len(beliefs), None), "probability": np.full(len(beliefs), np.nan)}
+        best = self.likeliest(beliefs)
+        return {"estimate": self.decode(best), "probability": beliefs[np.arange(len(best)), best.astype(int)]}
+
+    def likeliest(self, beliefs: Beliefs) -> Floats:
+        """A tie goes to the first class, whatever the rounding errors."""
+        known = beliefs[:, : len(self.names)]
+        return np.argmax(known >= known.max(axis=1, keepdims=True) - 1e-9, axis=1).astype(np.float64)
+
+    def errors(self, beliefs: Beliefs, truth: Floats) -> dict[str, float]:
+        """A truth of a class that the model has not met counts as a miss."""
+        return {"error": float(np.mean(self.likeliest(beliefs) != truth))}
+
+    def _codes(self, answers: "pd.Series[Any]") -> Ints:
+        """An answer matches a class by value, or else as text: a sheet gives back the class 1 as "1"."""
+        lookup: dict[Any, int] = {str(name): code for code, name in enumerate(self.names)}
+        lookup |= {name: code for code, name in enumerate(self.names)}
+        row, distinct = pd.factorize(answers)
+        codes = [lookup.get(answer, lookup.get(str(answer), -1)) for answer in distinct]
+        return np.array([*codes, -1], np.int64)[row]
+
+
+def _is_class(name: object) -> bool:
+    return isinstance(name, str | int) or (isinstance(name, float) and name.is_integer())
 
 
 def _number(cell: Any) -> float:

@@ -87,7 +87,7 @@ class CrowdEstimator(BaseEstimator):  # type: ignore[misc]
         columns = Columns.of(table)
         raw = columns.matrix(table)
         feature_map = learn_feature_map(raw, self.basis, rng, coded.item, coded.value)
-        evidence = Evidence(feature_map(raw), coded, code_gold(trusted, table.index, task))
+        evidence = Evidence(feature_map(raw), coded, code_gold(trusted, table.index, task), task.n_classes)
         posterior = self._infer(evidence, task, answers, rng)
 
         consensus = estimates_table(task, posterior.consensus(), table.index).assign(labels=coded.per_item())
