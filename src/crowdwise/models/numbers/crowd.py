@@ -84,7 +84,10 @@ class Crowd:
     def priors(self, rows: int) -> Normal:
         """By kind and row. The truth has the same prior under every kind."""
         careful = np.array([0, 1, self.log_noise])
-        biased, expert = self.variance * [BIAS_WIDENING, 1, 1] + [0.5**2, 0, 0], self.variance + [0, 0, 1]
+        biased, expert = (
+            self.variance * [BIAS_WIDENING, 1, 1] + [0.5**2, 0, 0],
+            self.variance + np.array([0, 0, 1]),
+        )
         means = np.vstack([careful, OTHER_MEANS, careful, careful - [0, 0, EXPERT_LEAD]])
         variances = np.vstack([self.variance, OTHER_VARIANCES, biased, expert])
         mean, variance = (np.repeat(part[:, None], rows, axis=1) for part in (means, variances))
