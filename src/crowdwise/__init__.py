@@ -11,14 +11,25 @@ from crowdwise.errors import CrowdwiseError, InputError
 if TYPE_CHECKING:
     from crowdwise.campaign.loop import Campaign
     from crowdwise.formats.saved import load, save
+    from crowdwise.models.classifier import CrowdClassifier
     from crowdwise.models.published_prior import RegressionPrior
     from crowdwise.models.regressor import CrowdRegressor
 
-__all__ = ["Campaign", "CrowdRegressor", "CrowdwiseError", "InputError", "RegressionPrior", "load", "save"]
+__all__ = [
+    "Campaign",
+    "CrowdClassifier",
+    "CrowdRegressor",
+    "CrowdwiseError",
+    "InputError",
+    "RegressionPrior",
+    "load",
+    "save",
+]
 
 # Imported on first use, so that `crowdwise --help` does not wait for scikit-learn.
 _HOMES = {
     "Campaign": "campaign.loop",
+    "CrowdClassifier": "models.classifier",
     "CrowdRegressor": "models.regressor",
     "RegressionPrior": "models.published_prior",
     "load": "formats.saved",

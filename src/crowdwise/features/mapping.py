@@ -77,7 +77,7 @@ class FeatureMap:
 
 
 def learn_feature_map(
-    raw: Floats, basis: str, rng: np.random.Generator, item: Ints, value: Floats
+    raw: Floats, basis: str, rng: np.random.Generator, item: Ints, value: Floats, n_classes: int = 0
 ) -> FeatureMap:
     """Learn the map from the rows of all items. The labels serve only to choose a width and centres."""
     kind = choose(BASES, basis, "basis")
@@ -97,11 +97,12 @@ def learn_feature_map(
                     linear, basis=basis, centres=centres, width=width, shift=shift, projection=projection
                 )
 
-    labelled, target = _targets(item, value)
+    labelled, target = _vote_shares(item, value, n_classes) if n_classes else _targets(item, value)
     if len(labelled) < FEWEST_TO_TUNE:
         return next(candidates())
     known = _sample(np.column_stack([raw[labelled], target]), rng)
-    return min(candidates(), key=lambda one: _left_out_error(one(known[:, :-1]), known[:, -1]))
+    known, targets = np.hsplit(known, [raw.shape[1]])
+    return min(candidates(), key=lambda one: _left_out_error(one(known), targets))
 
 
 def _standardiser(raw: Floats) -> FeatureMap:
@@ -141,14 +142,26 @@ def _targets(item: Ints, value: Floats) -> tuple[Ints, Floats]:
     return labelled[kept], target[kept]
 
 
-def _left_out_error(features: Floats, target: Floats) -> float:
+def _vote_shares(item: Ints, value: Floats, n_classes: int) -> tuple[Ints, Floats]:
+    """The labelled items, and each class's share of their labels: the codes of classes have no order."""
+    labelled, row = np.unique(item, return_inverse=True)
+    counts = np.zeros((len(labelled), n_classes))
+    np.add.at(counts, (row, value.astype(np.int64)), 1)
+    return labelled, counts / counts.sum(axis=1, keepdims=True)
+
+
+def _left_out_error(features: Floats, targets: Floats) -> float:
     """The leave-one-out squared error of ridge regression at its best penalty: mean (residual / (1 − h))².
 
-    All the penalties share two matrix products, which is several times faster than `RidgeCV`.
+    All the penalties share two matrix products, which is several times faster than `RidgeCV`. The errors
+    of several columns of `targets` add up.
     """
-    features, target = features - features.mean(axis=0), target - target.mean()
+    features, targets = features - features.mean(axis=0), targets.reshape(len(features), -1)
     strength, directions = np.linalg.eigh(features.T @ features)
     rotated, shrink = features @ directions, 1 / (strength[:, None] + PENALTIES)
-    residual = target[:, None] - rotated @ (shrink * (target @ rotated)[:, None])
-    leverage = 1 / len(target) + rotated**2 @ shrink
-    return round(float(np.mean((residual / (1 - leverage)) ** 2, axis=0).min()), 9)
+    squares = sum(
+        (target[:, None] - rotated @ (shrink * (target @ rotated)[:, None])) ** 2
+        for target in (targets - targets.mean(axis=0)).T
+    )
+    leverage = 1 / len(targets) + rotated**2 @ shrink
+    return round(float(np.mean(squares / (1 - leverage) ** 2, axis=0).min()), 9)

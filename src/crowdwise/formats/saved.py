@@ -20,7 +20,9 @@ from crowdwise.features.columns import Columns
 from crowdwise.features.mapping import FeatureMap
 from crowdwise.formats.files import write_file
 from crowdwise.formats.plain import flatten, rebuild
-from crowdwise.labels.tasks import Numbers
+from crowdwise.labels.tasks import Classes, Numbers
+from crowdwise.models.classes.regression import SoftmaxPredictor
+from crowdwise.models.classifier import CrowdClassifier
 from crowdwise.models.estimator import Fitted
 from crowdwise.models.linear import LinearPredictor
 from crowdwise.models.posterior import Report
@@ -33,8 +35,9 @@ MANIFEST = "model.json"
 
 # These names, and the names of the records' fields, are in users' files. A class may move or be renamed,
 # but its stored name stays, and a field added later needs a default.
-ESTIMATORS: dict[str, type] = {"CrowdRegressor": CrowdRegressor}
+ESTIMATORS: dict[str, type] = {"CrowdClassifier": CrowdClassifier, "CrowdRegressor": CrowdRegressor}
 RECORDS: dict[str, type] = {
+    "classes": Classes,
     "columns": Columns,
     "feature-map": FeatureMap,
     "fitted": Fitted,
@@ -42,6 +45,7 @@ RECORDS: dict[str, type] = {
     "numbers": Numbers,
     "regression-prior": RegressionPrior,
     "report": Report,
+    "softmax-predictor": SoftmaxPredictor,
 }
 
 _ARRAYS = re.compile(r"model-[0-9a-f]{16}\.npz")

@@ -86,7 +86,7 @@ class CrowdEstimator(BaseEstimator):  # type: ignore[misc]
         rng = generator(self.random_state)
         columns = Columns.of(table)
         raw = columns.matrix(table)
-        feature_map = learn_feature_map(raw, self.basis, rng, coded.item, coded.value)
+        feature_map = learn_feature_map(raw, self.basis, rng, coded.item, coded.value, task.n_classes)
         evidence = Evidence(feature_map(raw), coded, code_gold(trusted, table.index, task), task.n_classes)
         posterior = self._infer(evidence, task, answers, rng)
 

@@ -1,0 +1,173 @@
+"""How each annotator turns true classes into answers.
+
+An annotator's confusion table lies near a point on a path through four anchors:
+
+    −1 backwards ── 0 their own guess, whatever the item ── 1 the crowd's usual confusion ── 2 flawless
+
+That point is their `skill`, one of a few levels whose shares in the crowd are learned. Each row of their own
+table is then Dirichlet around it. So a few labels place a newcomer, and many reveal any table at all.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from crowdwise.labels.table import Floats
+from crowdwise.models.classes.votes import Votes, normalised, totals
+
+SKILLS = np.array([-0.95, -0.6, 0, 0.3, 0.55, 0.8, 1, 1.35, 1.7, 1.95])
+FIRST_SHARES = np.array([0.015, 0.015, 0.1, 0.07, 0.1, 0.15, 0.2, 0.17, 0.12, 0.06])
+SHARES_WEIGHT = 6.0
+"""The shares expected of any crowd, and how many annotators that expectation counts as."""
+USUAL_SKILL = 0.75
+"""The share of answers that the usual annotator is expected to know, and not guess."""
+USUAL_WEIGHT = 10.0
+GUESS_WEIGHT = 1.5
+"""Labels, for each class, that the priors on a row of the usual confusion and on a guess count as."""
+FIRMNESS = np.array([3.0, 15.0, 75.0, 400.0])
+FIRST_FIRMNESS = np.array([0.05, 0.25, 0.35, 0.35])
+"""Concentrations of the Dirichlet rows, and their expected shares among annotators."""
+
+BACKWARDS, GUESS, USUAL, FLAWLESS = range(4)
+
+
+def anchor_weights(skills: Floats) -> Floats:
+    """Anchors x skills."""
+    return np.stack([np.interp(skills, [-1, 0, 1, 2], corner) for corner in np.eye(4)])
+
+
+MIXES = anchor_weights(SKILLS)
+
+
+@dataclass(frozen=True)
+class Habits:
+    """What is believed of the crowd and of each annotator.
+
+    shares: of each level of skill in the crowd. usual: true class x answer.
+    skill: levels x annotators, the posterior. firmness: for each annotator.
+    guessed, believed: for each vote, its share as a guess, and (classes x votes) under each true class.
+    """
+
+    shares: Floats
+    usual: Floats
+    skill: Floats
+    firmness: Floats
+    guessed: Floats
+    believed: Floats
+
+    @classmethod
+    def first(cls, votes: Votes) -> Self:
+        """Any answer may be a guess, so that someone who always says the same starts with little say."""
+        return cls(
+            FIRST_SHARES,
+            _expected_confusion(votes.n_classes),
+            np.tile(FIRST_SHARES[:, None], votes.n_annotators),
+            np.full(votes.n_annotators, FIRMNESS[-1]),
+            votes.share,
+            np.zeros((votes.n_classes, len(votes))),
+        )
+
+    def guesses(self, votes: Votes) -> tuple[Floats, Floats]:
+        """Annotators x answers, and the chance of each vote as a guess, learned without it."""
+        counts = votes.per_answer(self.guessed[None])[0]
+        # Each annotator has at most one say in the crowd's guess, so that no prolific one sets it.
+        crowd = 5 / votes.n_classes + (counts / (counts.sum(axis=1, keepdims=True) + 5)).sum(axis=0)
+        counts = counts + GUESS_WEIGHT * votes.n_classes**0.5 * crowd / crowd.sum()
+        sums = counts.sum(axis=1)
+        left_out = (counts.take(votes.cell) - self.guessed) / (sums[votes.annotator] - self.guessed)
+        return counts / sums[:, None], left_out
+
+    def tables(self, mix: Floats, guess: Floats) -> Floats:
+        """True class x annotator x answer, for weights `mix` (anchors x annotators) on the anchors."""
+        same = np.eye(len(self.usual))
+        anchors = np.stack([(1 - same) / (len(same) - 1), 0 * same, self.usual, same])
+        return mix.T @ anchors.transpose(1, 0, 2) + mix[GUESS][:, None] * guess
+
+    def confusion(self, votes: Votes) -> Floats:
+        """Each annotator's expected table: true class x annotator x answer."""
+        counts = votes.per_answer(self.believed)
+        counts += self.firmness[:, None] * self.tables(MIXES @ self.skill, self.guesses(votes)[0])
+        return counts / counts.sum(axis=2, keepdims=True)
+
+
+def anchor_chances(votes: Votes, others: Floats, usual: Floats, guess: Floats) -> Floats:
+    """Anchors x votes: the chance of each answer, given the belief about its item from the `others`."""
+    right = others[votes.answer, np.arange(len(votes))]
+    expected = np.einsum("kl,kl->l", others, usual.take(votes.answer, axis=1))
+    return np.stack([(1 - right) / (votes.n_classes - 1), guess, expected, right])
+
+
+def judged(votes: Votes, chances: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    """Each annotator's posterior over SKILLS, and for each vote the anchors' weights without that vote."""
+    likelihood = MIXES.T @ chances
+    if (votes.share < 1).any():
+        likelihood **= votes.share
+    skill = normalised(np.log(shares)[:, None] + votes.per_annotator(np.log(likelihood)))
+    mix = MIXES @ np.divide(skill.take(votes.annotator, axis=1), likelihood, out=likelihood)
+    return skill, mix / mix.sum(axis=0)
+
+
+def first_messages(votes: Votes, habits: Habits) -> Floats:
+    """Annotators start out judged by gold alone, which can then overrule a majority that is backwards."""
+    guess = habits.guesses(votes)[1]
+    chances = anchor_chances(votes, normalised(votes.gold).take(votes.item, axis=1), habits.usual, guess)
+    chances[:, ~votes.gold.any(axis=0)[votes.item]] = 1
+    return _on_path(votes, judged(votes, chances, habits.shares)[1], habits.usual, guess)[0]
+
+
+def updated(votes: Votes, habits: Habits, others: Floats, refit_firmness: bool) -> tuple[Habits, Floats]:
+    """One pass over the annotators. Also gives each vote's message: its chance under each true class."""
+    guess = habits.guesses(votes)[1]
+    chances = anchor_chances(votes, others, habits.usual, guess)
+    skill, mix = judged(votes, chances, habits.shares)
+    path, by_usual = _on_path(votes, mix, habits.usual, guess)
+
+    counts = votes.per_answer(habits.believed)
+    alike = counts.reshape(votes.n_classes, -1).take(votes.cell, axis=1) - habits.believed
+    among = counts.sum(axis=2).take(votes.annotator, axis=1) - habits.believed
+
+    def messages(firmness: Floats | float) -> Floats:
+        return (firmness * path + alike) / (firmness + among)
+
+    firmness = habits.firmness
+    if refit_firmness:
+        fits = np.stack([np.einsum("kl,kl->l", others, messages(level)) for level in FIRMNESS])
+        firmness = _firmness(votes.per_annotator(np.log(fits) * votes.share))
+    message = messages(firmness[votes.annotator])
+    believed = others * message
+    believed *= votes.share / believed.sum(axis=0)
+
+    scale = votes.share / np.einsum("al,al->l", mix, chances)
+    usual = totals(votes.answer, others * by_usual * scale, votes.n_classes)
+    usual += USUAL_WEIGHT * votes.n_classes * _expected_confusion(votes.n_classes)
+    usual /= usual.sum(axis=1, keepdims=True)
+    shares = _shares(skill / habits.shares[:, None], habits.shares, FIRST_SHARES)
+    return Habits(shares, usual, skill, firmness, mix[GUESS] * guess * scale, believed), message
+
+
+def _on_path(votes: Votes, mix: Floats, usual: Floats, guess: Floats) -> tuple[Floats, Floats]:
+    """Each vote's chance under each true class by skill alone, and the usual confusion's part of that."""
+    by_usual, wrong = mix[USUAL] * usual.take(votes.answer, axis=1), mix[BACKWARDS] / (votes.n_classes - 1)
+    path = by_usual + (mix[GUESS] * guess + wrong)
+    path[votes.answer, np.arange(len(votes))] += mix[FLAWLESS] - wrong
+    return path, by_usual
+
+
+def _shares(likelihood: Floats, shares: Floats, expected: Floats) -> Floats:
+    """A few EM steps on the shares of a mixture, given levels x annotators likelihoods."""
+    for _ in range(5):
+        shares = shares * (likelihood @ (1 / (shares @ likelihood))) + SHARES_WEIGHT * expected
+        shares /= shares.sum()
+    return shares
+
+
+def _firmness(left_out_fit: Floats) -> Floats:
+    """Predicting each label from all the others counts every pair of them twice, hence the half."""
+    likelihood = normalised(left_out_fit / 2)
+    weights = likelihood * _shares(likelihood, FIRST_FIRMNESS, FIRST_FIRMNESS)[:, None]
+    return np.exp(np.log(FIRMNESS) @ weights / weights.sum(axis=0))
+
+
+def _expected_confusion(n_classes: int) -> Floats:
+    return USUAL_SKILL * np.eye(n_classes) + (1 - USUAL_SKILL) / n_classes

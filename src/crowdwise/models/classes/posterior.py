@@ -1,0 +1,141 @@
+"""The fitted default model for classes, read out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import entr
+
+from crowdwise.labels.table import Evidence, Floats
+from crowdwise.labels.tasks import Beliefs
+from crowdwise.models.classes.habits import (
+    FIRST_SHARES,
+    MIXES,
+    SKILLS,
+    Habits,
+    anchor_chances,
+    anchor_weights,
+)
+from crowdwise.models.classes.regression import Regression, SoftmaxPredictor
+from crowdwise.models.classes.votes import Votes, normalised
+from crowdwise.models.posterior import INTERVAL, Report
+
+FINE_SKILLS = np.arange(-39, 80) / 40
+"""The levels that inference uses are too coarse for the interval of someone with many labels."""
+SURE = 0.95
+"""How likely it must be that someone answers backwards before they are flagged."""
+
+
+def information(prior: Floats, tables: Floats) -> Floats:
+    """The mutual information of class and answer, for each table in true class x annotator x answer."""
+    answers = np.tensordot(prior, tables, 1)
+    return np.maximum(entr(answers).sum(axis=-1) - prior @ entr(tables).sum(axis=-1), 0)
+
+
+@dataclass(frozen=True)
+class ClassPosterior:
+    """`said` is the log likelihood of each class for the items seen, from their labels and gold.
+
+    `others` is, for each vote, the belief about its item from everything else.
+    """
+
+    evidence: Evidence
+    votes: Votes
+    habits: Habits
+    regression: Regression
+    said: Floats
+    others: Floats
+    converged: bool
+    iterations: int
+
+    @property
+    def predictor(self) -> SoftmaxPredictor:
+        return self.regression.predictor
+
+    @property
+    def left_out(self) -> Beliefs:
+        """Labels x classes: the belief about each label's item, without its annotator's labels on it."""
+        return self.others.T[self.votes.of_label]
+
+    def consensus(self) -> Beliefs:
+        beliefs, gold = self.predictor.predict(self.evidence.features), self.evidence.gold
+        beliefs[self.votes.seen] = normalised(self.regression.logits + self.said).T
+        beliefs[gold.item] = np.eye(self.votes.n_classes)[gold.value.astype(np.int64)]
+        return beliefs
+
+    @cached_property
+    def prevalence(self) -> Floats:
+        """Each class's share of the items seen."""
+        counts = normalised(self.regression.logits + self.said).sum(axis=1) + 0.5
+        return counts / counts.sum()
+
+    @cached_property
+    def confusion(self) -> Floats:
+        """True class x annotator x answer."""
+        return self.habits.confusion(self.votes)
+
+    @cached_property
+    def _guesses(self) -> tuple[Floats, Floats]:
+        return self.habits.guesses(self.votes)
+
+    def confusion_at(self, skill: Floats) -> Floats:
+        """The tables if each annotator's skill were as given, with their own quirks kept."""
+        shift = anchor_weights(skill) - MIXES @ self.habits.skill
+        tables = np.maximum(self.confusion + self.habits.tables(shift, self._guesses[0]), 1e-9)
+        return tables / tables.sum(axis=2, keepdims=True)
+
+    def annotators(self) -> dict[str, "np.ndarray[Any, Any]"]:
+        """Also `accuracy`, the chance of a right answer, and whether they answer `backwards`."""
+        below = np.cumsum(self._fine_skill, axis=0)
+        quality = []
+        for level in (INTERVAL[0], 0.5, INTERVAL[1]):
+            skill = FINE_SKILLS[np.argmax(below >= level, axis=0)]
+            tables = self.confusion_at(skill)
+            helps = (skill > 0) & (np.einsum("kjk->j", tables) > 1)
+            quality.append(helps * information(self.prevalence, tables) / entr(self.prevalence).sum())
+        return {
+            "quality": quality[1],
+            "quality_low": np.min(quality, axis=0),
+            "quality_high": np.max(quality, axis=0),
+            "accuracy": np.einsum("k,kjk->j", self.prevalence, self.confusion),
+            "backwards": self._backwards,
+        }
+
+    @cached_property
+    def _fine_skill(self) -> Floats:
+        """FINE_SKILLS x annotators. A newcomer is taken to be like the annotators met so far."""
+        votes, habits = self.votes, self.habits
+        count = votes.per_annotator(votes.share[None])[0]
+        shares = habits.skill @ (count / (count + 10)) + FIRST_SHARES
+        near = np.exp(-0.5 * ((FINE_SKILLS[:, None] - SKILLS) / 0.17) ** 2)
+        # Pure guessing is a level of its own, and no other level spills over to its far side.
+        near *= np.sign(FINE_SKILLS)[:, None] == np.sign(SKILLS)
+        chances = anchor_chances(votes, self.others, habits.usual, self._guesses[1])
+        mixes = anchor_weights(FINE_SKILLS).T
+        fits = [votes.per_annotator(np.log(mix[None] @ chances) * votes.share)[0] for mix in mixes]
+        return normalised(np.log(near / near.sum(axis=0) @ shares)[:, None] + np.stack(fits))
+
+    @property
+    def _backwards(self) -> "np.ndarray[Any, Any]":
+        return self.habits.skill[SKILLS < 0].sum(axis=0) > SURE
+
+    @property
+    def report(self) -> Report:
+        votes, notes = self.votes, []
+        if not len(self.evidence.gold):
+            notes.append(
+                "There is no gold, so the estimates rest on the crowd alone: a mistake that most annotators "
+                "share stays in them, and the probabilities do not allow for it."
+            )
+            if len(votes) and votes.pair[-1] + 1 == len(votes.seen):
+                notes.append(
+                    "No item has labels from two annotators, so their mistakes can hardly be told from hard "
+                    "items. Quality is a rough guess until some have a second label."
+                )
+        if backwards := int(self._backwards.sum()):
+            notes.append(
+                f"Annotators who are right less often than chance: {backwards:,} (see `backwards`). Their "
+                "labels are used the other way round, and their quality is 0. Check their instructions."
+            )
+        return Report(self.converged, self.iterations, tuple(notes))

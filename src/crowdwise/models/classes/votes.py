@@ -1,0 +1,88 @@
+"""The labels as inference reads them: one vote for each pair of item and annotator."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from crowdwise.labels.table import Evidence, Floats, Ints, total
+
+IMPOSSIBLE = -1e4
+"""The log likelihood of a class that gold rules out. It is finite, so that it can be subtracted."""
+
+
+def normalised(logs: Floats) -> Floats:
+    """Softmax over the first axis."""
+    weights = logs - logs.max(axis=0)
+    np.exp(np.maximum(weights, -600, out=weights), out=weights)
+    weights /= weights.sum(axis=0)
+    return weights
+
+
+def totals(group: Ints, rows: Floats, size: int) -> Floats:
+    """Sum each row within each of `size` groups."""
+    return np.stack([total(group, row, size) for row in rows])
+
+
+@dataclass(frozen=True)
+class Votes:
+    """One entry for each distinct (annotator, item, answer). `share` is its part of that `pair`'s vote.
+
+    `item` is a position among the items `seen`: those with a label or gold. `of_label` gives the entry of
+    each label of the evidence, and `gold` is a log likelihood for every class and seen item.
+    """
+
+    seen: Ints
+    item: Ints
+    annotator: Ints
+    answer: Ints
+    pair: Ints
+    share: Floats
+    of_label: Ints
+    gold: Floats
+    n_annotators: int
+    n_classes: int
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> Self:
+        labels, trusted, classes = evidence.labels, evidence.gold, max(evidence.n_classes, 2)
+        is_seen = labels.per_item() > 0
+        is_seen[trusted.item] = True
+        seen, position = np.flatnonzero(is_seen), np.cumsum(is_seen) - 1
+        keys = (labels.annotator * len(seen) + position[labels.item]) * classes + labels.value.astype(int)
+        keys, of_label, count = np.unique(keys, return_inverse=True, return_counts=True)
+        pairs, answer = np.divmod(keys, classes)
+        annotator, item = np.divmod(pairs, max(len(seen), 1))
+        pair = np.cumsum(np.diff(pairs, prepend=-1) > 0) - 1
+        gold = np.zeros((classes, len(seen)))
+        gold[:, position[trusted.item]] = IMPOSSIBLE * (np.arange(classes)[:, None] != trusted.value)
+        share = count / np.bincount(pair, count)[pair]
+        return cls(seen, item, annotator, answer, pair, share, of_label, gold, labels.n_annotators, classes)
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    @property
+    def cell(self) -> Ints:
+        """The place of each entry in a flat annotators x answers table."""
+        return self.annotator * self.n_classes + self.answer
+
+    def per_annotator(self, rows: Floats) -> Floats:
+        """Sum each row over each annotator's entries, which lie together."""
+        bounds = np.searchsorted(self.annotator, np.arange(self.n_annotators + 1))
+        active, sums = np.diff(bounds) > 0, np.zeros((len(rows), self.n_annotators))
+        sums[:, active] = np.add.reduceat(rows, bounds[:-1][active], axis=1)
+        return sums
+
+    def per_answer(self, rows: Floats) -> Floats:
+        """Sum each row into an annotators x answers table."""
+        sums = totals(self.cell, rows, self.n_annotators * self.n_classes)
+        return sums.reshape(len(rows), self.n_annotators, self.n_classes)
+
+    def heard(self, messages: Floats) -> tuple[Floats, Floats]:
+        """Log likelihoods of each class: from all that is said of each item, and from each entry's pair."""
+        own = np.log(messages) * self.share
+        said = totals(self.item, own, len(self.seen)) + self.gold
+        if len(self) and self.pair[-1] + 1 < len(self):
+            own = totals(self.pair, own, len(self)).take(self.pair, axis=1)
+        return said, own

@@ -1,0 +1,34 @@
+"""The estimator for classes that have one right answer."""
+
+from typing import Any
+
+import numpy as np
+
+from crowdwise.errors import choose
+from crowdwise.labels.coding import Answers
+from crowdwise.labels.table import Evidence
+from crowdwise.labels.tasks import Task
+from crowdwise.models.classes.inference import fit_classes
+from crowdwise.models.classifying import ClassEstimator
+from crowdwise.models.majority import fit_majority
+from crowdwise.models.posterior import Model, Posterior
+
+MODELS: dict[str, Model] = {"default": fit_classes, "majority": fit_majority}
+
+
+class CrowdClassifier(ClassEstimator):
+    """Learn items' true classes, and a classifier that predicts them, from many annotators' answers.
+
+    model: "default" learns how each annotator confuses the classes. "majority" is a logistic regression on
+        each item's majority vote.
+    basis: "linear", "nystrom" (non-linear) or "sigmoid".
+    random_state: seeds the choice of a non-linear basis. The inference itself draws nothing.
+    """
+
+    def __init__(self, *, model: str = "default", basis: str = "linear", random_state: Any = None) -> None:
+        self.model = model
+        self.basis = basis
+        self.random_state = random_state
+
+    def _infer(self, evidence: Evidence, task: Task, answers: Answers, rng: np.random.Generator) -> Posterior:
+        return choose(MODELS, self.model, "model")(evidence)
