@@ -1,7 +1,7 @@
 """What the annotators have in common, and how the truth stands to them.
 
 An annotator is of one of five kinds. The careful scatter around an offset of 0 and a scale of 1, by amounts
-that are learned. That defines the crowd's level and spread, and the other kinds cannot move it: the careless,
+that are learned. That defines the crowd's level and spread, which spammers cannot move: the careless,
 whose scale is near 0; the odd, who may answer backwards or in another unit; the biased, who are like the
 careful but for a large offset; and the expert, who are like them but for far less noise.
 
@@ -31,6 +31,8 @@ KIND_COUNTS = np.array([7.0, 1.6, 0.3, 0.6, 0.5])
 """The Dirichlet prior on the shares of the careful, the careless, the odd, the biased and the expert."""
 OTHER_MEANS = np.array([[0, 0.2, -0.7], [0, 0, -1]])
 OTHER_VARIANCES = np.array([[0.5**2, 0.35**2, 1.5**2], [3**2, 2**2, 3**2]])
+CENTRED = [0, 3, 4]
+"""The kinds whose priors move with the careful."""
 BIAS_WIDENING = 9.0
 EXPERT_LEAD = 2.5
 TRUTH_VARIANCE = np.array([0.4**2, 0.25**2, 1.5**2])
@@ -122,9 +124,11 @@ def learn_crowd(crowd: Crowd, kinds: Kinds) -> tuple[Crowd, Floats]:
     careful = kinds.probability[0, :-1]
     count = careful @ known[0, :-1]
     variance = (careful @ away[:-1] ** 2 + WEIGHT * _guess(crowd.noise)) / (count + WEIGHT)
-    # The typical log noise has a prior of variance 1.
-    gradient = careful @ away[:-1] / crowd.variance - [0, 0, crowd.log_noise - np.log(NOISE_GUESS)]
-    drift = gradient / (count / crowd.variance + 1)
+    # The centre rests on every kind that shares it. The typical log noise has a prior of variance 1.
+    pull = (kinds.probability[..., None] / prior.variance)[CENTRED, :-1]
+    gradient = np.sum(pull * (kinds.habits.mean - prior.mean)[CENTRED, :-1], axis=(0, 1))
+    gradient[2] -= crowd.log_noise - np.log(NOISE_GUESS)
+    drift = gradient / (np.sum(pull * known[CENTRED, :-1], axis=(0, 1)) + 1)
     # Only what the labels show of an annotator counts towards the shares, so that they settle quickly.
     unshown = crowd.shares * np.sum(1 - known[1, :-1, 1])
     shares = KIND_COUNTS + np.maximum(kinds.probability[:, :-1].sum(axis=1) - unshown, 0)

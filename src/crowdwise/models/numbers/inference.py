@@ -125,4 +125,4 @@ def _firmness(overlap: float, labels: Ints) -> float:
     Without them only τ² + noise is known, and each annotator's fitted noise would pull τ² a little towards 0.
     """
     annotators = max(int(np.count_nonzero(labels)), 1)
-    return 0.25 + 3 * annotators * float(np.exp(-4 * overlap / annotators))
+    return 0.25 + 0.7 * annotators * float(np.exp(-4 * overlap / annotators))
