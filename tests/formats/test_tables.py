@@ -105,7 +105,7 @@ def test_answers_are_checked_while_their_line_is_known(file):
 
 @pytest.mark.parametrize("content", ["x,y\n1,5\n2,6\n", "ID,x,y\n2,1,5\n3,2,6\n", ",x,y\n0,1,5\n1,2,6\n"])
 def test_neither_the_label_nor_an_id_becomes_a_feature(file, content):
-    items, truth = read_examples(file(content), "y", Numbers())
+    items, truth, _ = read_examples(file(content), "y", Numbers())
     assert items.to_dict() == {"x": {"2": 1, "3": 2}}
     assert truth.to_dict() == {"2": 5, "3": 6}
 

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crowdwise.campaign.methods import GOLD, task_named
 from crowdwise.campaign.records import (
     Answered,
     Asked,
+    ClassesAdded,
     GoldAdded,
     Id,
     ItemsAdded,
@@ -17,7 +19,9 @@ from crowdwise.campaign.records import (
     Record,
     Settings,
 )
+from crowdwise.errors import InputError
 from crowdwise.labels.table import Evidence, Floats, Gold, Labels
+from crowdwise.labels.tasks import Classes, Task
 from crowdwise.planning.market import Pairs
 
 
@@ -25,6 +29,7 @@ class Books:
     """`position` counts the records applied, and `revision` those that changed what a model would see."""
 
     settings: Settings
+    task: Task
     features: Floats
 
     def __init__(self) -> None:
@@ -43,6 +48,12 @@ class Books:
         match record:
             case Settings():
                 self.settings = record
+                self.task = (
+                    task_named(record.task) if record.classes is None else Classes(record.classes, True)
+                )
+            case ClassesAdded(names):
+                assert isinstance(self.task, Classes)
+                self.task = Classes(self.task.names + names)
             case ItemsAdded(ids, features):
                 self.features = np.vstack([self.features, features]) if len(self.items) else features
                 self.items = pd.Index([*self.items, *ids])
@@ -82,7 +93,15 @@ class Books:
 
     def evidence(self) -> Evidence:
         gold = Gold(np.array(list(self.gold), np.int64), np.array(list(self.gold.values()), np.float64))
-        return Evidence(self.features, self.labels(), gold)
+        return Evidence(self.features, self.labels(), gold, self.task.n_classes, self._target())
+
+    def _target(self) -> int | None:
+        target = self.settings.target
+        if target is None or target in self.annotators:
+            return None if target is None else self.annotators[target]
+        if target != GOLD:
+            raise InputError(f"The target {target!r} is not among the annotators. Add them first.")
+        return len(self.annotators)
 
 
 def pairs(requests: list[Asked]) -> Pairs:

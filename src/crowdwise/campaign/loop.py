@@ -12,11 +12,13 @@ import numpy as np
 import pandas as pd
 
 from crowdwise.campaign.books import Books, pairs
-from crowdwise.campaign.methods import method_for, task_named
+from crowdwise.campaign.fitting import Fitter
+from crowdwise.campaign.methods import Method, method_for
 from crowdwise.campaign.money import Amount, money
 from crowdwise.campaign.records import (
     Answered,
     Asked,
+    ClassesAdded,
     GoldAdded,
     Id,
     ItemsAdded,
@@ -31,7 +33,7 @@ from crowdwise.features.columns import Columns, as_items, known_items
 from crowdwise.features.mapping import learn_feature_map
 from crowdwise.labels.coding import check_ids, code_gold, code_labels, locate, read_answers, read_gold
 from crowdwise.labels.places import shown
-from crowdwise.labels.tasks import Beliefs
+from crowdwise.labels.tasks import Beliefs, Classes, Task
 from crowdwise.models.estimator import annotators_table, estimates_table
 from crowdwise.models.posterior import Posterior
 from crowdwise.planning.market import Market, Pairs
@@ -60,12 +62,13 @@ class Status:
 class Campaign:
     """One labelling job. `ask` hands out requests, and `tell` takes their answers in any order."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, method: Method | None = None) -> None:
         self._store, self._state = store, Books()
         settings = self._books.settings
-        self._task = task_named(settings.task)
-        self._model, self._policy = method_for(settings.task, settings.policy, settings.model)
-        self._fit: tuple[int, Posterior] | None = None
+        method = method or method_for(
+            settings.task, settings.target is not None, settings.policy, settings.model
+        )
+        self._fitter, self._policy = Fitter(method.model, store), method.policy
 
     @classmethod
     def create(
@@ -77,7 +80,9 @@ class Campaign:
         budget: Amount | None = None,
         price: Amount = 1,
         goal: str | None = None,
-        policy: str = "default",
+        classes: Iterable[Any] | None = None,
+        target: Id | None = None,
+        policy: str | Method = "default",
         model: str | None = None,
         basis: str = "linear",
         seed: int = 0,
@@ -91,13 +96,18 @@ class Campaign:
         """
         if location is not None:
             raise InputError("Campaigns are kept in memory: pass None as the location.")
-        method_for(task, policy, model)
+        method, policy = (policy, "default") if isinstance(policy, Method) else (None, policy)
+        method_for(task, target is not None, policy, model)
         table = known_items(pd.DataFrame(index=list(items)) if np.ndim(items) == 1 else items)
         columns = Columns.of(table)
         raw = columns.matrix(table)
         rng = np.random.default_rng(_count(seed, "The seed"))
         settings = Settings(
             task,
+            None
+            if classes is None
+            else Classes().admitting(pd.Series(list(classes), dtype=object), "classes").names,
+            target,
             choose(GOALS, goal or ("model" if columns.used else "labels"), "goal"),
             policy,
             model,
@@ -114,7 +124,7 @@ class Campaign:
         store = MemoryStore()
         with store.writing() as new:
             new += [settings, ItemsAdded(_plain_ids(table.index, "item"), settings.feature_map(raw))]
-        return cls(store)
+        return cls(store, method)
 
     def add_annotators(
         self, annotators: Iterable[Id] | Mapping[Id, Amount], price: Amount | None = None
@@ -136,14 +146,15 @@ class Campaign:
     def add_gold(self, gold: Any) -> None:
         """Add trusted answers, by item id."""
         with self._writing() as (books, new):
-            coded = code_gold(read_gold(gold), books.items, self._task)
+            given = read_gold(gold)
+            coded = code_gold(given, books.items, _admit(books, given, "gold", new))
             new.append(GoldAdded(coded.item, coded.value))
 
     def add_labels(self, labels: Any) -> None:
         """Add labels from elsewhere, without charge. Their annotators join if they are new."""
         with self._writing() as (books, new):
             answers = read_answers(labels)
-            coded = code_labels(answers, books.items, self._task)
+            coded = code_labels(answers, books.items, _admit(books, answers.label, answers.where, new))
             codes = dict(books.annotators)
             names = _plain_ids(answers.annotators, "annotator")
             for name in names:
@@ -180,7 +191,9 @@ class Campaign:
             )
             market = Market(len(books.items), used, room, books.prices, books.free, self._offered(among))
             first, prices = len(books.requests), np.array(books.prices, np.float64)
-            situation = Situation(evidence, self._posterior, pending, prices, books.settings.goal, first)
+            situation = Situation(
+                evidence, lambda: self._fitter.advance(books), pending, prices, books.settings.goal, first
+            )
             rng = np.random.default_rng([books.settings.seed, first, len(evidence.labels)])
             names, requests = list(books.annotators), []
             if len(market.annotators()):
@@ -196,7 +209,8 @@ class Campaign:
         with self._writing() as (books, new):
             if not isinstance(request, Integral) or not 1 <= request <= len(books.requests):
                 raise InputError(f"There is no request {shown(request)}. Use the id of one that ask gave.")
-            value = float(self._task.encode(pd.Series([label], index=[request]), "answers")[0])
+            given = pd.Series([label], index=[request], dtype=object)
+            value = float(_admit(books, given, "answers", new).encode(given, "answers")[0])
             if request - 1 in books.pending:
                 new.append(Answered(request - 1, value))
             elif books.answers[request - 1] != value:
@@ -211,13 +225,19 @@ class Campaign:
     def consensus(self) -> pd.DataFrame:
         """Every item's estimate from its labels and features."""
         books = self._books
-        table = estimates_table(self._task, self._posterior().consensus(), books.items)
+        table = estimates_table(self._books.task, self._posterior().consensus(), books.items)
         return table.assign(labels=books.labels().per_item())
 
     def predict(self, items: Any) -> pd.DataFrame:
         """Estimates for any items, from their features alone."""
         table = as_items(items)
-        return estimates_table(self._task, self._predictions(table), table.index)
+        return estimates_table(self._books.task, self._predictions(table), table.index)
+
+    def predict_proba(self, items: Any) -> pd.DataFrame:
+        """For classes: the probability of each, from the items' features alone."""
+        table, task = as_items(items), self._books.task
+        names = task.decode(np.arange(task.n_classes, dtype=np.float64))
+        return pd.DataFrame(self._predictions(table)[:, : len(names)], index=table.index, columns=names)
 
     def annotators(self) -> pd.DataFrame:
         books = self._books
@@ -232,8 +252,10 @@ class Campaign:
         else:
             table = known_items(items)
             ids, beliefs = table.index, self._predictions(table)
-        known = code_gold(read_gold(truth), ids, self._task, "truth")
-        return self._task.errors(beliefs[known.item], known.value)
+        given = read_gold(truth)
+        task = self._books.task
+        known = code_gold(given, ids, opened(task).admitting(given, "truth"), "truth")
+        return task.errors(beliefs[known.item], known.value)
 
     @property
     def _books(self) -> Books:
@@ -247,10 +269,7 @@ class Campaign:
             yield self._books, new
 
     def _posterior(self) -> Posterior:
-        books = self._books
-        if self._fit is None or self._fit[0] != books.revision:
-            self._fit = books.revision, self._model(books.evidence())
-        return self._fit[1]
+        return self._fitter.posterior(self._books)
 
     def _predictions(self, items: pd.DataFrame) -> Beliefs:
         settings = self._books.settings
@@ -262,6 +281,17 @@ class Campaign:
         books = self._books
         item = locate(among["item"], books.items, "among")
         return Pairs(item, locate(among["annotator"], pd.Index(list(books.annotators)), "among", "annotator"))
+
+
+def opened(task: Task) -> Task:
+    return Classes(task.names) if isinstance(task, Classes) else task
+
+
+def _admit(books: Books, answers: "pd.Series[Any]", where: str, new: list[Record]) -> Task:
+    task = books.task.admitting(answers, where)
+    if isinstance(task, Classes) and task.n_classes > books.task.n_classes:
+        new.append(ClassesAdded(task.names[books.task.n_classes :]))
+    return task
 
 
 def _count(value: Any, what: str) -> int:

@@ -1,16 +1,36 @@
 """The tasks, models and policies that users choose by name."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from crowdwise.errors import InputError, choose
-from crowdwise.labels.tasks import Numbers, Task
-from crowdwise.models import regressor
+from crowdwise.labels.table import Evidence
+from crowdwise.labels.tasks import Classes, Numbers, Task
+from crowdwise.models import classifier, regressor
+from crowdwise.models.bias.classifier import SharedBiasClassifier
+from crowdwise.models.bias.inference import fit_bias
 from crowdwise.models.estimator import CrowdEstimator
-from crowdwise.models.posterior import Model
-from crowdwise.planning import published, simple
+from crowdwise.models.posterior import Model, Posterior
+from crowdwise.planning import published, shift, simple
+from crowdwise.planning.information import most_information
 from crowdwise.planning.policy import Policy
 from crowdwise.planning.variance import least_variance
+
+GOLD = "gold"
+"""As a target, this means the gold, unless an annotator has that id."""
+
+Warm = dict[str, "np.ndarray[Any, Any]"]
+Fit = Callable[[Evidence, np.random.Generator, Warm | None], Posterior]
+"""A model that may draw, and may resume from the `warm` attribute of an earlier posterior."""
+
+
+@dataclass(frozen=True)
+class Method:
+    model: Fit
+    policy: Policy
 
 
 @dataclass(frozen=True)
@@ -24,41 +44,80 @@ class Pairing:
 
 @dataclass(frozen=True)
 class Kit:
-    task: Task
-    estimator: type[CrowdEstimator]
-    models: Mapping[str, Model]
+    estimator: Callable[..., CrowdEstimator]
+    models: Mapping[str, Fit]
     policies: Mapping[str, Pairing]
 
 
-KITS = {
+def _cold(models: Mapping[str, Model]) -> dict[str, Fit]:
+    def as_fit(model: Model) -> Fit:
+        return lambda evidence, rng, warm: model(evidence)
+
+    return {name: as_fit(model) for name, model in models.items()}
+
+
+def _target_estimator(model: str, **options: Any) -> CrowdEstimator:
+    return SharedBiasClassifier(**options)
+
+
+_RANDOM = Pairing(simple.random, "default", bound=False)
+TASKS: dict[str, Task] = {"number": Numbers(), "class": Classes()}
+_KITS = {
     "number": Kit(
-        Numbers(),
         regressor.CrowdRegressor,
-        regressor.MODELS,
+        _cold(regressor.MODELS),
         {
             "default": Pairing(least_variance, "default"),
-            "random": Pairing(simple.random, "default", bound=False),
+            "random": _RANDOM,
             "usual": Pairing(simple.usual, "mean", bound=False),
             "instance": Pairing(published.instance, "published"),
             "greedy": Pairing(published.greedy, "published"),
             "robust-ucb": Pairing(published.robust_ucb, "published"),
         },
-    )
+    ),
+    "class": Kit(
+        classifier.CrowdClassifier,
+        _cold(classifier.MODELS),
+        {
+            "default": Pairing(most_information, "default"),
+            "random": _RANDOM,
+            "usual": Pairing(simple.usual, "majority", bound=False),
+        },
+    ),
 }
+_TARGET_KIT = Kit(
+    _target_estimator,
+    {"default": fit_bias, **_cold({"majority": classifier.MODELS["majority"]})},
+    {
+        **_KITS["class"].policies,
+        "default": Pairing(shift.default_shift, "default"),
+        "perturbed-chain": Pairing(shift.perturbed_chain, "default"),
+        "reweighting": Pairing(shift.reweighting, "default"),
+    },
+)
 
 
 def task_named(name: str) -> Task:
-    return choose(KITS, name, "task").task
+    return choose(TASKS, name, "task")
 
 
-def estimator_for(task: str, model: str = "default", basis: str = "linear", seed: int = 0) -> CrowdEstimator:
-    return choose(KITS, task, "task").estimator(model=model, basis=basis, random_state=seed)
+def _kit(task: str, targeted: bool) -> Kit:
+    kit = choose(_KITS, task, "task")
+    if targeted and task != Classes.name:
+        raise InputError("A target is for classes. Leave it out, or choose the task 'class'.")
+    return _TARGET_KIT if targeted else kit
 
 
-def method_for(task: str, policy: str, model: str | None) -> tuple[Model, Policy]:
-    kit = choose(KITS, task, "task")
-    pairing = choose(kit.policies, policy, "policy")
+def estimator_for(task: str, model: str, basis: str, seed: int, **target: Any) -> CrowdEstimator:
+    if target and model != "default":
+        raise InputError(f"A target has its own model. Leave out the model {model!r} or the target.")
+    return _kit(task, bool(target)).estimator(model=model, basis=basis, random_state=seed, **target)
+
+
+def method_for(task: str, targeted: bool, policy: str, model: str | None) -> Method:
+    kit = _kit(task, targeted)
+    pairing = choose(kit.policies, policy, f"{'target' if targeted else task} policy")
     fit = choose(kit.models, model or pairing.model, "model")
     if pairing.bound and model not in (None, pairing.model):
         raise InputError(f"The policy {policy!r} needs the model {pairing.model!r}, not {model!r}.")
-    return fit, pairing.policy
+    return Method(fit, pairing.policy)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 
 from crowdwise.features.columns import Columns
 from crowdwise.features.mapping import FeatureMap
@@ -14,6 +15,8 @@ Id = str | int
 @dataclass(frozen=True)
 class Settings:
     task: str
+    classes: tuple[Any, ...] | None
+    target: Id | None
     goal: Goal
     policy: str
     model: str | None
@@ -28,6 +31,11 @@ class Settings:
 class ItemsAdded:
     ids: tuple[Id, ...]
     features: Floats
+
+
+@dataclass(frozen=True)
+class ClassesAdded:
+    names: tuple[Any, ...]
 
 
 @dataclass(frozen=True)
@@ -64,4 +72,4 @@ class Answered:
     value: float
 
 
-Record = Settings | ItemsAdded | Joined | GoldAdded | LabelsAdded | Asked | Answered
+Record = Settings | ItemsAdded | ClassesAdded | Joined | GoldAdded | LabelsAdded | Asked | Answered

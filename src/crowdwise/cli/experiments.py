@@ -15,10 +15,15 @@ from crowdwise.cli.options import (
     Policies,
     Repeats,
     Seed,
+    Target,
+    TaskName,
 )
+from crowdwise.cli.tasks import GUESSED, chosen_task
 from crowdwise.cli.terminal import aligned, print_table, progress_bar, say
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from crowdwise.experiments.crowds import Trial
 
 _COMPARED = ("default", "random", "usual")
@@ -49,6 +54,8 @@ def replay(
     labels: LabelCount,
     out: Out,
     gold: GoldFile = None,
+    task: TaskName = None,
+    target: Target = None,
     goal: Annotated[
         str | None,
         Option(
@@ -63,21 +70,20 @@ def replay(
     seed: Seed = 0,
 ) -> None:
     """Run policies against recorded labels, and print the curve."""
-    from crowdwise.campaign.methods import task_named
     from crowdwise.experiments.crowds import recorded_trial, repeat_seeds
     from crowdwise.formats.files import check_folder
     from crowdwise.formats.tables import read_answers, read_items, read_labels
 
     check_folder(out, _RESULTS, inputs=[labels_file, items, truth, gold])
-    task = task_named("number")
     recorded, features = read_labels(labels_file), read_items(items)
-    tables = recorded, features, read_answers(truth, task, features)
-    trusted = None if gold is None else read_answers(gold, task, features)
+    kind, how = chosen_task(task, target, recorded["label"])
+    tables = recorded, features, read_answers(truth, kind, features)
+    trusted = None if gold is None else read_answers(gold, kind, features)
     trials = [
-        recorded_trial(*tables, task=task, gold=trusted, goal=goal, seed=one)
+        recorded_trial(*tables, task=kind, gold=trusted, target=target, goal=goal, seed=one)
         for one in repeat_seeds(seed, repeats)
     ]
-    _compare(trials, policy, labels, basis, out, f"Replay of {labels_file.name}")
+    _compare(trials, policy, labels, basis, out, f"Replay of {labels_file.name}", how)
 
 
 def simulate(
@@ -87,6 +93,7 @@ def simulate(
     ],
     labels: LabelCount,
     out: Out,
+    task: TaskName = None,
     policy: Policies = None,
     basis: Basis = "linear",
     repeats: Repeats = 1,
@@ -99,14 +106,19 @@ def simulate(
     from crowdwise.formats.tables import read_examples
 
     check_folder(out, _RESULTS, inputs=[table])
-    task = task_named("number")
-    items, truth = read_examples(table, label_column, task)
-    trials = [simulated_trial(items, truth, task=task, seed=one) for one in repeat_seeds(seed, repeats)]
-    _compare(trials, policy, labels, basis, out, f"Simulated crowd on {table.name}")
+    items, truth, kind = read_examples(table, label_column, None if task is None else task_named(task))
+    trials = [simulated_trial(items, truth, task=kind, seed=one) for one in repeat_seeds(seed, repeats)]
+    _compare(trials, policy, labels, basis, out, f"Simulated crowd on {table.name}", "" if task else GUESSED)
 
 
 def _compare(
-    trials: "list[Trial]", policies: list[str] | None, labels: int, basis: str, out: Path, title: str
+    trials: "list[Trial]",
+    policies: list[str] | None,
+    labels: int,
+    basis: str,
+    out: Path,
+    title: str,
+    how: str,
 ) -> None:
     from crowdwise.experiments.runs import compare, curve_of, final_errors
     from crowdwise.formats.files import write_file
@@ -125,7 +137,7 @@ def _compare(
         print_table(curve)  # A full disk should not cost the run.
     runs = "one run (use --repeats to see how much is chance)"
     say(
-        f"{title}. Task: {first.task}. Goal: {first.goal}. The pool has {len(first.pool):,} items and "
+        f"{title}. Task: {first.task.name}{how}. Goal: {first.goal}. The pool has {len(first.pool):,} items and "
         f"{len(first.annotators):,} annotators.",
         *(f"Note: {note}" for note in first.notes),
         f"Error on {scored} after {labels:,} labels, "
@@ -149,5 +161,21 @@ def regression(
     check_folder(out)
     with progress_bar("Reproducing") as progress:
         summary = reproduce_regression(data, out, repeats=repeats, seed=seed, progress=progress)
+    _reproduced(summary, out)
+
+
+@reproduce.command()
+def bbmc(out: Out, repeats: Repeats = 10, seed: Seed = 0) -> None:
+    """The table of Wauthier and Jordan (2011), on a simulated stand-in for their data."""
+    from crowdwise.experiments.bbmc_paper import reproduce_bbmc
+    from crowdwise.formats.files import check_folder
+
+    check_folder(out)
+    with progress_bar("Reproducing") as progress:
+        summary = reproduce_bbmc(out, repeats=repeats, seed=seed, progress=progress)
+    _reproduced(summary, out)
+
+
+def _reproduced(summary: "pd.DataFrame", out: Path) -> None:
     print_table(summary)
     say(f"Wrote the tables and plots to {out}")

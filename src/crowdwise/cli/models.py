@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from crowdwise.cli.options import Basis, GoldFile, LabelsFile, Out, Seed
+from crowdwise.cli.options import Basis, GoldFile, LabelsFile, Out, Seed, Target, TaskName
+from crowdwise.cli.tasks import chosen_task
 from crowdwise.cli.terminal import print_table, progress_bar, say
 from crowdwise.errors import InputError
 
@@ -19,25 +20,33 @@ def fit(
         Path | None, Option("--items", metavar="FILE", help="CSV with the column item, then features.")
     ] = None,
     gold: GoldFile = None,
-    task: Annotated[str, Option("--task", metavar="NAME", help="The kind of label: number.")] = "number",
-    model: Annotated[str, Option("--model", metavar="NAME", help="default, published or mean.")] = "default",
+    task: TaskName = None,
+    model: Annotated[
+        str,
+        Option("--model", metavar="NAME", help="default; published or mean (numbers); majority (classes)."),
+    ] = "default",
+    target: Target = None,
     basis: Basis = "linear",
     seed: Seed = 0,
 ) -> None:
     """Estimate items and annotators, and save the model."""
-    from crowdwise.campaign.methods import estimator_for, task_named
+    from crowdwise.campaign.methods import GOLD, estimator_for
     from crowdwise.formats.files import check_folder, write_file
     from crowdwise.formats.saved import save
     from crowdwise.formats.tables import read_answers, read_items, read_labels, write_table
     from crowdwise.report.plots import quality_plot
 
-    estimator = estimator_for(task, model=model, basis=basis, seed=seed)
     check_folder(out, _RESULTS, inputs=[labels, items, gold])
     _spare_other_files(out)
     with progress_bar("Fitting"):
         given = read_labels(labels)
+        kind, how = chosen_task(task, target, given["label"])
+        aim: dict[str, str | None] = {"target": target} if target is not None else {}
+        if target == GOLD and gold is not None and not given["annotator"].eq(GOLD).any():
+            aim = {"target": None}
+        estimator = estimator_for(kind.name, model, basis, seed, **aim)
         features = None if items is None else read_items(items)
-        trusted = None if gold is None else read_answers(gold, task_named(task), features)
+        trusted = None if gold is None else read_answers(gold, kind, features)
         estimator.fit(features, given, gold=trusted)
         tables = {"consensus.csv": estimator.consensus_, "annotators.csv": estimator.annotators_}
         if features is not None:
@@ -49,8 +58,10 @@ def fit(
         for name, table in tables.items():
             write_table(table, out / name)
         write_file(out / "annotators.png", plot)
+    whose = "" if target is None else f" for the target {target}"
     say(
-        f"Task: {task}. Fitted the {model} model to {len(given):,} labels of "
+        f"Task: {kind.name}{how}.",
+        f"Fitted the {model} model{whose} to {len(given):,} labels of "
         f"{given['item'].nunique():,} items by {given['annotator'].nunique():,} annotators.",
         *(f"Note: {note}" for note in estimator.notes_),
         f"Wrote {', '.join(tables)}, annotators.png and the model to {out}",

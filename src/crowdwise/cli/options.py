@@ -13,6 +13,14 @@ ItemsFile = Annotated[
 GoldFile = Annotated[
     Path | None, Option("--gold", metavar="FILE", help="CSV with item and one column of trusted answers.")
 ]
+TaskName = Annotated[
+    str | None,
+    Option("--task", metavar="number|class", help="Without it, text or two distinct values mean classes."),
+]
+Target = Annotated[
+    str | None,
+    Option("--target", metavar="ANNOTATOR", help="For classes: predict this person's answers, or 'gold'."),
+]
 Basis = Annotated[
     str, Option("--basis", metavar="NAME", help="linear, or nystrom or sigmoid for a curved relation.")
 ]
@@ -26,7 +34,7 @@ Policies = Annotated[
     Option(
         "--policy",
         metavar="NAME",
-        help="default, random, usual, instance, greedy or robust-ucb. Repeat it to compare several; "
-        "without it, the first three run.",
+        help="default, random or usual; for numbers also instance, greedy or robust-ucb; with a target also "
+        "perturbed-chain or reweighting. Repeat it to compare several; without it, the first three run.",
     ),
 ]

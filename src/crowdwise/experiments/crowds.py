@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from crowdwise.errors import InputError, choose
+from crowdwise.experiments.simulated import simulated_crowd
 from crowdwise.features.columns import Columns
 from crowdwise.labels.places import refuse, source
-from crowdwise.labels.table import Floats
 from crowdwise.labels.tasks import Task
 
 HELD_OUT = 0.3
@@ -20,7 +20,7 @@ HELD_OUT = 0.3
 class Trial:
     """One repeat of an experiment. Every policy meets the same pool, answers and test."""
 
-    task: str
+    task: Task
     goal: str
     seed: int
     pool: pd.DataFrame
@@ -33,6 +33,7 @@ class Trial:
     pairs: pd.DataFrame | None = None
     """The only (item, annotator) pairs that can be bought, if not all can."""
     gold: "pd.Series[Any] | None" = None
+    target: str | None = None
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -89,6 +90,7 @@ def recorded_trial(
     *,
     task: Task,
     gold: "pd.Series[Any] | None" = None,
+    target: str | None = None,
     goal: str | None = None,
     seed: int = 0,
 ) -> Trial:
@@ -106,6 +108,9 @@ def recorded_trial(
         where,
         lambda cell: f"the item {cell} is not in {catalogue}. Add it there or remove the label.",
     )
+    task = task.admitting(labels["label"], where)
+    if gold is not None:
+        task = task.admitting(gold, source(gold, "gold"))
     offered = labels.assign(label=task.decode(task.encode(labels["label"], where)))
     offered = offered.sort_values(["item", "annotator", "label"])
     offered = offered.iloc[rng.permutation(len(offered))].drop_duplicates(["item", "annotator"])
@@ -126,7 +131,7 @@ def recorded_trial(
         )
     pairs = offered[["item", "annotator"]].reset_index(drop=True)
     return Trial(
-        task=task.name,
+        task=task,
         goal=goal,
         seed=seed,
         pool=items[in_pool],
@@ -136,58 +141,7 @@ def recorded_trial(
         test=items.loc[scored] if goal == "model" else None,
         pairs=pairs,
         gold=gold,
-    )
-
-
-@dataclass(frozen=True)
-class Habit:
-    """label = mean + offset + scale · (truth − mean) + noise, with offset and noise in sds of the truth."""
-
-    kind: str
-    noise: float
-    offset: float = 0.0
-    scale: float = 1.0
-
-
-CROWD = (
-    *[Habit("careful", noise=0.25)] * 3,
-    *[Habit("average", noise=0.6)] * 4,
-    *[Habit("noisy", noise=1.5)] * 3,
-    Habit("biased", noise=0.4, offset=1.5),
-    Habit("lazy", noise=0.1, scale=0.0),
-)
-
-
-@dataclass(frozen=True)
-class SimulatedCrowd:
-    """A pair's answer depends on the seed alone, not on what was asked before."""
-
-    habits: dict[str, Habit]
-    items: "pd.Index[Any]"
-    values: Floats
-    mean: float
-    spread: float
-    seed: int
-
-    def __call__(self, item: Hashable, annotator: str) -> float:
-        row, habit = self.items.get_loc(item), self.habits[annotator]
-        assert isinstance(row, int)
-        draw = np.random.default_rng([self.seed, row, list(self.habits).index(annotator)]).standard_normal()
-        signal = habit.scale * (self.values[row] - self.mean)
-        return float(self.mean + signal + self.spread * (habit.offset + habit.noise * draw))
-
-
-def simulated_crowd(truth: "pd.Series[Any]", rng: np.random.Generator) -> SimulatedCrowd:
-    """The habits are dealt out at random, so that neither an id nor its place gives one away."""
-    values = truth.to_numpy(np.float64)
-    if np.ptp(values) == 0:
-        raise InputError(
-            f"{source(truth, 'The table')}: the column {truth.name!r} has the same value in every row, "
-            "so there is nothing to learn. Choose another label column."
-        )
-    habits = {f"a{place + 1:02}": CROWD[habit] for place, habit in enumerate(rng.permutation(len(CROWD)))}
-    return SimulatedCrowd(
-        habits, truth.index, values, float(values.mean()), float(values.std()), int(rng.integers(2**63))
+        target=target,
     )
 
 
@@ -200,9 +154,10 @@ def simulated_trial(items: pd.DataFrame, truth: "pd.Series[Any]", *, task: Task,
         )
     rng = _generator(seed)
     test = _hold_out(items.index, where, rng)
-    crowd = simulated_crowd(truth, rng)
+    task = task.admitting(truth, where)
+    crowd = simulated_crowd(truth, task, rng)
     return Trial(
-        task=task.name,
+        task=task,
         goal="model",
         seed=seed,
         pool=items.drop(index=test),

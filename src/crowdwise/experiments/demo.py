@@ -8,8 +8,9 @@ from textwrap import fill
 import pandas as pd
 from sklearn.datasets import load_diabetes
 
-from crowdwise.experiments.crowds import CROWD, SimulatedCrowd, Trial, repeat_seeds, simulated_trial
+from crowdwise.experiments.crowds import Trial, repeat_seeds, simulated_trial
 from crowdwise.experiments.runs import Progress, Run, compare, curve_of, labels_to_match
+from crowdwise.experiments.simulated import CROWD, SimulatedCrowd
 from crowdwise.formats.files import write_file
 from crowdwise.formats.tables import write_table
 from crowdwise.labels.tasks import Numbers

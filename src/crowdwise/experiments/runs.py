@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
@@ -52,7 +53,15 @@ def batch_size(bought: int, mark: int) -> int:
 
 def start(trial: Trial, policy: str, basis: str) -> Campaign:
     campaign = Campaign.create(
-        None, items=trial.pool, task=trial.task, goal=trial.goal, policy=policy, basis=basis, seed=trial.seed
+        None,
+        items=trial.pool,
+        task=trial.task.name,
+        classes=trial.task.decode(np.arange(trial.task.n_classes, dtype=np.float64)).tolist() or None,
+        target=trial.target,
+        goal=trial.goal,
+        policy=policy,
+        basis=basis,
+        seed=trial.seed,
     )
     campaign.add_annotators(trial.annotators)
     if trial.gold is not None:

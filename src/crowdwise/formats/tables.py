@@ -16,7 +16,7 @@ from crowdwise.formats.cells import read_cells
 from crowdwise.formats.files import write_file
 from crowdwise.labels.places import refuse, shown, source
 from crowdwise.labels.table import Floats
-from crowdwise.labels.tasks import Numbers, Task
+from crowdwise.labels.tasks import Classes, Numbers, Task
 
 # The names under which each column is found, in any letter case. The first one present is taken.
 _NAMES = {
@@ -27,6 +27,7 @@ _NAMES = {
 _MISSING = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
 # A number however it is dressed: 1.5e3, 1,5, 1 234, $12, (3), 45%, '7, −2.
 _NUMBER_LIKE = re.compile(r"""[-+−–($€£¥'="\s]*[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?[-)%$€£¥"\s]*""", re.IGNORECASE)
+_WHOLE = re.compile(r"(-?\d+)\.0+")
 
 
 def read_labels(path: Path) -> pd.DataFrame:
@@ -37,7 +38,7 @@ def read_labels(path: Path) -> pd.DataFrame:
         {
             "item": _ids(cells, names["item"]),
             "annotator": _ids(cells, names["annotator"]),
-            "label": cells[names["label"]],
+            "label": _tidy(cells[names["label"]]),
         }
     )
     return _from(path, labels)
@@ -67,7 +68,9 @@ def read_answers(path: Path, task: Task, items: pd.DataFrame | None = None) -> "
     return _answers(cells[others[0]], index, task, path)
 
 
-def read_examples(path: Path, label_column: str, task: Task) -> "tuple[pd.DataFrame, pd.Series[Any]]":
+def read_examples(
+    path: Path, label_column: str, task: Task | None
+) -> "tuple[pd.DataFrame, pd.Series[Any], Task]":
     """A table with its own answers, as features and truth. Without a column `item`, ids are line numbers."""
     cells = read_cells(path)
     label = label_column if label_column in cells else _match(cells, (label_column.strip().casefold(),))
@@ -77,7 +80,14 @@ def read_examples(path: Path, label_column: str, task: Task) -> "tuple[pd.DataFr
     name = _match(rest, ("item", "id"))
     index = pd.Index(cells.index.astype(str), name="item") if name is None else _item_index(cells, name)
     features = _features(rest if name is None else rest.drop(columns=name), path)
-    return _from(path, features.set_axis(index)), _answers(cells[label], index, task, path)
+    task = task or guess_task(_tidy(cells[label]))
+    return _from(path, features.set_axis(index)), _answers(cells[label], index, task, path), task
+
+
+def guess_task(answers: "pd.Series[Any]") -> Task:
+    """Text, or two distinct values, mean classes. A few words among many numbers are mistakes."""
+    given = [cell for cell in answers.tolist() if cell.casefold() not in _MISSING]
+    return Numbers() if len(set(given)) != 2 and _mostly_numbers(given) else Classes()
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
@@ -147,7 +157,15 @@ def _item_index(cells: pd.DataFrame, name: str) -> "pd.Index[Any]":
     return pd.Index(ids.to_numpy(), name="item")
 
 
+def _tidy(answers: "pd.Series[Any]") -> "pd.Series[Any]":
+    """A tool that has met a missing value writes the class 1 as 1.0. It is the same answer."""
+    whole = {cell: found[1] for cell in answers.unique() if (found := _WHOLE.fullmatch(cell))}
+    return answers.map(lambda cell: whole.get(cell, cell)).astype(object) if whole else answers
+
+
 def _answers(column: "pd.Series[Any]", index: "pd.Index[Any]", task: Task, path: Path) -> "pd.Series[Any]":
+    column = _tidy(column)
+    task = task.admitting(column, str(path))
     answers = pd.Series(task.decode(task.encode(column, str(path))), index=index, name=column.name)
     answers.attrs["source"] = str(path)
     return answers
