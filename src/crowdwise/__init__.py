@@ -11,6 +11,7 @@ from crowdwise.errors import CrowdwiseError, InputError
 if TYPE_CHECKING:
     from crowdwise.campaign.loop import Campaign
     from crowdwise.formats.saved import load, save
+    from crowdwise.models.bias.classifier import SharedBiasClassifier
     from crowdwise.models.classifier import CrowdClassifier
     from crowdwise.models.published_prior import RegressionPrior
     from crowdwise.models.regressor import CrowdRegressor
@@ -22,6 +23,7 @@ __all__ = [
     "CrowdwiseError",
     "InputError",
     "RegressionPrior",
+    "SharedBiasClassifier",
     "load",
     "save",
 ]
@@ -32,6 +34,7 @@ _HOMES = {
     "CrowdClassifier": "models.classifier",
     "CrowdRegressor": "models.regressor",
     "RegressionPrior": "models.published_prior",
+    "SharedBiasClassifier": "models.bias.classifier",
     "load": "formats.saved",
     "save": "formats.saved",
 }

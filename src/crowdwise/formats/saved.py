@@ -21,6 +21,8 @@ from crowdwise.features.mapping import FeatureMap
 from crowdwise.formats.files import write_file
 from crowdwise.formats.plain import flatten, rebuild
 from crowdwise.labels.tasks import Classes, Numbers
+from crowdwise.models.bias.classifier import SharedBiasClassifier
+from crowdwise.models.bias.samples import BiasPredictor
 from crowdwise.models.classes.regression import SoftmaxPredictor
 from crowdwise.models.classifier import CrowdClassifier
 from crowdwise.models.estimator import Fitted
@@ -35,8 +37,13 @@ MANIFEST = "model.json"
 
 # These names, and the names of the records' fields, are in users' files. A class may move or be renamed,
 # but its stored name stays, and a field added later needs a default.
-ESTIMATORS: dict[str, type] = {"CrowdClassifier": CrowdClassifier, "CrowdRegressor": CrowdRegressor}
+ESTIMATORS: dict[str, type] = {
+    "CrowdClassifier": CrowdClassifier,
+    "CrowdRegressor": CrowdRegressor,
+    "SharedBiasClassifier": SharedBiasClassifier,
+}
 RECORDS: dict[str, type] = {
+    "bias-predictor": BiasPredictor,
     "classes": Classes,
     "columns": Columns,
     "feature-map": FeatureMap,

@@ -1,7 +1,7 @@
 """What the estimators share: from the caller's tables to evidence, and from a posterior back to tables."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from crowdwise.errors import InputError
 from crowdwise.features.columns import Columns, as_items, known_items
 from crowdwise.features.mapping import FeatureMap, learn_feature_map
 from crowdwise.labels.coding import Answers, check_ids, code_gold, code_labels, read_answers, read_gold
-from crowdwise.labels.table import Evidence, Ints
+from crowdwise.labels.table import Evidence, Floats, Ints
 from crowdwise.labels.tasks import Beliefs, Task
 from crowdwise.models.posterior import Posterior, Predictor, Report
 
@@ -30,6 +30,8 @@ class Fitted:
     consensus: pd.DataFrame
     annotators: pd.DataFrame
     report: Report
+    extras: dict[str, Any] = field(default_factory=dict)
+    """What only one kind of estimator keeps."""
 
 
 def estimates_table(task: Task, beliefs: Beliefs, ids: "pd.Index[Any]") -> pd.DataFrame:
@@ -60,6 +62,10 @@ class CrowdEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _infer(self, evidence: Evidence, task: Task, answers: Answers, rng: np.random.Generator) -> Posterior:
         raise NotImplementedError
+
+    def _extend(self, fitted: Fitted, posterior: Any, raw: Floats) -> Fitted:
+        """A chance to keep more of the posterior. `raw` holds the items' numeric columns."""
+        return fitted
 
     def fit(self, items: Any, y: Any = None, gold: Any = None, *, labels: Any = None) -> Self:
         """Learn from labels.
@@ -92,7 +98,7 @@ class CrowdEstimator(BaseEstimator):  # type: ignore[misc]
 
         consensus = estimates_table(task, posterior.consensus(), table.index).assign(labels=coded.per_item())
         report = posterior.report
-        self._fitted = Fitted(
+        fitted = Fitted(
             task,
             columns,
             feature_map,
@@ -101,6 +107,7 @@ class CrowdEstimator(BaseEstimator):  # type: ignore[misc]
             annotators_table(posterior, coded.per_annotator(), answers.annotators),
             replace(report, notes=columns.notes() + report.notes),
         )
+        self._fitted = self._extend(fitted, posterior, raw)
         if not report.converged:
             message = f"The fit had not settled after {report.iterations} iterations; treat it as rough."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)

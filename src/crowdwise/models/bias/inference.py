@@ -1,31 +1,42 @@
 """Runs the chains: their start, their burn-in, and the choice of σ."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
 
 from crowdwise.errors import InputError
-from crowdwise.labels.table import Bools, Evidence, Floats
+from crowdwise.labels.table import Bools, Evidence, Floats, Ints
 from crowdwise.models.bias.answers import Signs, count_votes, design_of, intercept_for
-from crowdwise.models.bias.posterior import BiasPosterior, Problem
+from crowdwise.models.bias.posterior import BiasPosterior
+from crowdwise.models.bias.samples import Problem
 
+T = TypeVar("T")
 Warm = dict[str, "np.ndarray[Any, Any]"]
 
 COLUMNS = 12
 """The default K."""
 
-KEPT = 250
-"""The most samples that are kept from a chain. A longer one is thinned."""
+SWEEPS = (200, 2000)
+"""The range of a chain's default length. Within it, a fit gets about WORK multiplications."""
+WORK = 4e10
+
+KEPT = (50, 250)
+"""The range of the most samples kept from a chain. Within it, all the samples get about MEMORY bytes."""
+MEMORY = 25e6
 
 WARM_SHARE = 0.02
-"""The share of the burn-in that a resumed chain repeats."""
+"""A resumed chain repeats this share of the burn-in, or the share of the labels that are new."""
 
 
 @dataclass(frozen=True)
 class BiasSettings:
-    """`burn_in` and `samples` count the sweeps of each chain.
+    """`burn_in` and `samples` count the sweeps of each chain. By default a large problem gets fewer.
 
     With no `sigma`, it is sampled during the burn-in, and then held at the value that the chains found.
     """
@@ -34,8 +45,8 @@ class BiasSettings:
     alpha: float | None = None
     K: int | None = None
     chains: int = 4
-    burn_in: int = 500
-    samples: int = 1000
+    burn_in: int | None = None
+    samples: int | None = None
 
     def __post_init__(self) -> None:
         for name in ("sigma", "alpha"):
@@ -44,7 +55,9 @@ class BiasSettings:
                 raise InputError(f"{name} must be None or a number from 0.0001 to 10,000, not {value!r}.")
         for name, least in (("K", 1), ("chains", 1), ("burn_in", 0), ("samples", 1)):
             value = getattr(self, name)
-            if not ((isinstance(value, Integral) and int(value) >= least) or (name == "K" and value is None)):
+            if not (
+                (isinstance(value, Integral) and int(value) >= least) or (name != "chains" and value is None)
+            ):
                 raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
 
 
@@ -72,12 +85,19 @@ def fit_bias(
     design, votes = design_of(evidence.features, intercept), count_votes(evidence)
     grams, annotators = votes.grams(design), evidence.labels.n_annotators
     positives = list(range(evidence.n_classes)) if evidence.n_classes > 2 else [1]
+    (rows, d, _), K, runs = grams.shape, settings.K or COLUMNS, settings.chains * len(positives)
+    cost = runs * (15 * len(votes.item) * (d + 30) + 3 * rows * d**2 + 2 * d**3)
+    sweeps = int(settings.samples or np.clip(round(WORK / cost, -2), *SWEEPS))
+    burn_in = sweeps // 2 if settings.burn_in is None else int(settings.burn_in)
+    thin = -(-sweeps // int(np.clip(MEMORY / (runs * K * (8 * d + rows)), *KEPT)))
     problems = []
     for positive in positives:
-        start = _cold(settings, votes.n_rows, design.shape[1], intercept, rng)
+        start = _cold((settings.chains, rows, K), d, 1 / intercept, burn_in, rng)
         if warm is not None:
-            start = _resumed(start, warm, positive, annotators)
-        problems.append(_sample(votes.signs(design, grams, positive), start, settings, rng))
+            start = _resumed(start, warm, positive, annotators, len(votes.item))
+        problems.append(
+            _sample(votes.signs(design, grams, positive), start, settings, sweeps // thin, thin, rng)
+        )
     ends = [problem.last() for problem in problems]
     state = {
         "gamma": np.stack([gamma for gamma, _ in ends]),
@@ -85,46 +105,78 @@ def fit_bias(
         "sigma": np.array([problem.sigma for problem in problems]),
         "classes": np.array(positives),
         "annotators": np.array([annotators]),
+        "labels": np.array([len(votes.item)]),
     }
-    return BiasPosterior(evidence, design, intercept, votes, tuple(problems), state, settings.samples)
+    return BiasPosterior(
+        evidence, design, intercept, votes, tuple(problems), state, sweeps, int(rng.integers(2**63))
+    )
 
 
-def _cold(settings: BiasSettings, rows: int, d: int, intercept: float, rng: np.random.Generator) -> _Start:
+def _cold(
+    shape: tuple[int, int, int], d: int, sigma: float, burn_in: int, rng: np.random.Generator
+) -> _Start:
     """Everybody shares one bias, and each chain deals out two more in its own way."""
-    K = settings.K or COLUMNS
-    z = np.zeros((settings.chains, rows, K), np.bool_)
+    z = np.zeros(shape, np.bool_)
     z[..., :3] = rng.random(z[..., :3].shape) < 0.5
     z[..., 0] = True
-    return _Start(np.zeros((settings.chains, K, d)), z, 1 / intercept, settings.burn_in)
+    return _Start(np.zeros((shape[0], shape[2], d)), z, sigma, burn_in)
 
 
-def _resumed(cold: _Start, warm: Warm, positive: int, annotators: int) -> _Start:
-    """A newcomer starts with the biases that most have. A state that does not fit is not used."""
-    found = np.flatnonzero(warm["classes"] == positive)
-    before = int(warm["annotators"][0])
+def renumbered(warm: Warm, annotators: Ints, classes: Ints) -> Warm:
+    """`warm` under other codes. `annotators` holds each one's old code, or −1 for a newcomer, who starts with
+    the biases that most have. `classes` holds each old class's new code, or −1."""
+    old, before = warm["z"], int(warm["annotators"][0])
+    usual = old.mean(axis=2, keepdims=True) > 0.5
+    rows = np.append(annotators, before if old.shape[2] > before else -1)
+    z = np.concatenate([old, usual], axis=2)[:, :, rows]
+    return warm | {"z": z, "annotators": np.array([len(annotators)]), "classes": classes[warm["classes"]]}
+
+
+def _resumed(cold: _Start, warm: Warm, positive: int, annotators: int, labels: int) -> _Start:
+    """A state that does not fit is not used."""
+    found, before = np.flatnonzero(warm["classes"] == positive), int(warm["annotators"][0])
     if not len(found) or warm["gamma"].shape[1:] != cold.gamma.shape or before > annotators:
         return cold
-    old = warm["z"][found[0]]
-    z = np.repeat(old.mean(axis=1, keepdims=True) > 0.5, cold.z.shape[1], axis=1)
-    z[:, :before] = old[:, :before]
-    if old.shape[1] > before and z.shape[1] > annotators:
-        z[:, -1] = old[:, -1]
-    gamma, sigma = np.array(warm["gamma"][found[0]], order="C"), float(warm["sigma"][found[0]])
-    return _Start(gamma, z, sigma, int(np.ceil(WARM_SHARE * cold.burn_in)))
+    codes = np.arange(annotators)
+    z = renumbered(warm, np.where(codes < before, codes, -1), np.arange(warm["classes"].max() + 1))["z"]
+    share = np.clip(abs(labels - warm["labels"][0]) / max(labels, 1), WARM_SHARE, 1)
+    return _Start(
+        np.array(warm["gamma"][found[0]], order="C"),
+        np.array(z[found[0], :, : cold.z.shape[1]], order="C"),
+        float(warm["sigma"][found[0]]),
+        int(np.ceil(share * cold.burn_in)),
+    )
 
 
-def _sample(data: Signs, start: _Start, settings: BiasSettings, rng: np.random.Generator) -> Problem:
+def _sample(
+    data: Signs, start: _Start, settings: BiasSettings, kept: int, thin: int, rng: np.random.Generator
+) -> Problem:
     from crowdwise.models.bias.sweep import run_chain  # Numba is slow to import
 
     alpha, sigma = float(settings.alpha or 1), float(settings.sigma or start.sigma)
-    chains = list(zip(start.gamma, start.z, strict=True))
+    streams = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=settings.chains)]
+
+    def advance(sigma: float, learn: bool, samples: int, thin: int) -> list[tuple[Floats, Bools, Floats]]:
+        return _each(
+            lambda k: run_chain(
+                data, start.gamma[k], start.z[k], sigma, alpha, learn, samples, thin, streams[k]
+            ),
+            settings.chains,
+        )
+
     if start.burn_in:
-        learn, steps = settings.sigma is None and len(data.item) > 0, min(start.burn_in, 50)
-        thin = -(-start.burn_in // steps)
-        paths = [run_chain(data, gamma, z, sigma, alpha, learn, steps, thin, rng)[2] for gamma, z in chains]
-        sigma = float(np.median(np.array(paths)[:, steps // 2 :]))
-    thin = -(-settings.samples // KEPT)
-    kept = settings.samples // thin
-    runs = [run_chain(data, gamma, z, sigma, alpha, False, kept, thin, rng) for gamma, z in chains]
-    gammas, zs, _ = zip(*runs, strict=True)
-    return Problem(np.concatenate(gammas), np.concatenate(zs), data.grams, sigma, len(chains))
+        steps = min(start.burn_in, 20)
+        runs = advance(
+            sigma, settings.sigma is None and len(data.item) > 0, steps, -(-start.burn_in // steps)
+        )
+        sigma = float(np.median([path[steps // 2 :] for _, _, path in runs]))
+    gammas, zs, _ = zip(*advance(sigma, False, kept, thin), strict=True)
+    return Problem(np.concatenate(gammas), np.concatenate(zs), data.grams, sigma, settings.chains)
+
+
+def _each(run: Callable[[int], T], chains: int) -> list[T]:
+    """Each chain has its own generator, so the result does not depend on the number of cores."""
+    if chains == 1:
+        return [run(0)]
+    with threadpool_limits(1), ThreadPoolExecutor(min(chains, cpu_count())) as pool:
+        return list(pool.map(run, range(chains)))

@@ -1,52 +1,34 @@
-"""The samples, and the predictions that they make."""
+"""The posterior of the shared-bias model. Each summary is worked out when it is first asked for."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import log_ndtr, logsumexp, ndtr
+import pandas as pd
 
-from crowdwise.labels.table import Bools, Evidence, Floats
+from crowdwise.labels.table import Evidence, Floats, Ints
 from crowdwise.labels.tasks import Beliefs
-from crowdwise.models.bias.answers import Votes, design_of, target_row
+from crowdwise.models.bias.answers import Votes, target_row
+from crowdwise.models.bias.diagnostics import diagnose, judge
+from crowdwise.models.bias.groups import find_groups
+from crowdwise.models.bias.quality import qualities
+from crowdwise.models.bias.samples import BiasPredictor, Problem
 from crowdwise.models.posterior import Report
 
+__all__ = ["BiasPosterior", "Problem"]
 
-@dataclass(frozen=True)
-class Problem:
-    """One class against the rest. `gamma[s]` was drawn given `z[s]`, and the chains follow one another."""
+COMPARED = 300
+"""The most items on which annotators are compared."""
 
-    gamma: Floats
-    z: Bools
-    grams: Floats
-    sigma: float
-    chains: int
-
-    def last(self) -> tuple[Floats, Bools]:
-        length = len(self.z) // self.chains
-        return self.gamma[length - 1 :: length], self.z[length - 1 :: length]
-
-
-@dataclass(frozen=True)
-class BiasPredictor:
-    gamma: Floats
-    z: Bools
-    intercept: float
-    target: int
-
-    def predict(self, features: Floats, row: int | None = None) -> Beliefs:
-        beta = np.einsum("psk,pskd->pds", self.z[:, :, self.target if row is None else row], self.gamma)
-        design = design_of(features, self.intercept)
-        if len(beta) == 1:
-            yes = ndtr(design @ beta[0]).mean(axis=1)
-            return np.column_stack([1 - yes, yes])
-        logs = logsumexp(log_ndtr(design @ beta), axis=2).T
-        return np.exp(logs - logsumexp(logs, axis=1, keepdims=True))
+TRACED = 10
+"""The most items on which the target's score is traced."""
 
 
 @dataclass(frozen=True)
 class BiasPosterior:
+    """`design` is the features of all items after a constant, `intercept`. `seed` is for the summaries."""
+
     evidence: Evidence
     design: Floats
     intercept: float
@@ -54,6 +36,7 @@ class BiasPosterior:
     problems: tuple[Problem, ...]
     warm: dict[str, "np.ndarray[Any, Any]"]
     sweeps: int
+    seed: int
 
     @cached_property
     def predictor(self) -> BiasPredictor:
@@ -61,15 +44,37 @@ class BiasPosterior:
         return BiasPredictor(gamma, z, self.intercept, target_row(self.evidence))
 
     @cached_property
-    def report(self) -> Report:
-        raise NotImplementedError
+    def diagnostics(self) -> pd.DataFrame:
+        return diagnose(
+            self.predictor, self.problems[0].chains, self.design, self._probes(TRACED), self.votes
+        )
 
-    def consensus(self) -> Beliefs:
-        """The target's own label where there is one, and elsewhere the prediction of it."""
+    @cached_property
+    def report(self) -> Report:
+        return judge(self.diagnostics, self.predictor, self.sweeps)
+
+    @cached_property
+    def grouping(self) -> tuple[Ints, Floats]:
+        """The group of each row of Z, and its closeness to the target."""
+        return find_groups(self.predictor, self._probes(COMPARED), self.votes)
+
+    @cached_property
+    def _consensus(self) -> Beliefs:
         beliefs = self.predictor.predict(self.evidence.features)
-        own = self.votes.row == target_row(self.evidence)
+        own = self.votes.row == self.predictor.target
         beliefs[self.votes.item[own]] = np.eye(beliefs.shape[1])[self.votes.value[own]]
         return beliefs
 
+    def consensus(self) -> Beliefs:
+        """The target's own label where there is one, and elsewhere the prediction of it."""
+        return self._consensus.copy()
+
     def annotators(self) -> dict[str, "np.ndarray[Any, Any]"]:
-        raise NotImplementedError
+        shares = self._consensus.sum(axis=0) + 1 / self._consensus.shape[1]
+        rng, (group, closeness) = np.random.default_rng(self.seed), self.grouping
+        columns = qualities(self.predictor, self.design, self.votes, shares / shares.sum(), rng)
+        columns |= {"group": group, "closeness": closeness, "backwards": columns.pop("backwards")}
+        return {name: column[: self.evidence.labels.n_annotators] for name, column in columns.items()}
+
+    def _probes(self, most: int) -> Floats:
+        return self.design[np.random.default_rng(self.seed).permutation(len(self.design))[:most]]
