@@ -1,4 +1,4 @@
-"""BBMC's active learning: buy the pair that is expected to move the target's posterior mean most, per price."""
+"""BBMC's active learning: buy the largest expected shift of the target's posterior mean for the price."""
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
@@ -14,6 +14,7 @@ from crowdwise.planning.policy import Goal, Situation
 from crowdwise.planning.shift_scores import (
     Scorer,
     chance_of_yes,
+    credit,
     perturbed_shifts,
     reweighted_shifts,
     weights,
@@ -21,8 +22,8 @@ from crowdwise.planning.shift_scores import (
 
 FIRST_LABELS = 10
 """The crowd is of no use until something is known of the target, who is therefore asked this much first."""
-PROMISING, BY_LOT = 5, 2
-"""The annotators who are scored beside the target: those most like them for the price, and a few others."""
+CLOSEST, BARGAINS, BY_LOT = 2, 3, 2
+"""The annotators scored beside the target: those most like them, most so for the price, and others."""
 CANDIDATES = 512
 """Items scored for each of them."""
 PICKS = 128
@@ -54,7 +55,7 @@ def expected_shift(
     """For each annotator's items in turn, the length of the shift, averaged over the answers they might give.
 
     For the goal `model` it is the shift of the target's β. For `labels` it is the shift of the probabilities
-    of the target's answers, over the items that they have yet to answer. Their own label settles one outright.
+    of the target's answers, over the items that they have yet to answer. Their own label settles its item.
     """
     candidates = {annotator: posterior.design[own] for annotator, own in items.items()}
     yes, squares = [], []
@@ -113,7 +114,7 @@ def _picks(
     market: Market,
     rng: np.random.Generator,
 ) -> Iterator[tuple[int, int]]:
-    """Score a sample of pairs once, and hand them out while all of their annotators can still be asked.
+    """Score a sample of pairs once, and hand them out while most of their annotators can still be asked.
 
     An annotator is worth their best item, less as their requests pile up. They get the item that is best
     once those like the requests still out are marked down. The two are kept apart so that a large batch,
@@ -128,13 +129,11 @@ def _picks(
     known = labels.per_annotator() + design.shape[1]
     per_item = labels.per_item() + np.bincount(out_item, minlength=labels.n_items)
 
-    shortlist = _shortlist(posterior, target, market, prices * (1 + waiting / known), rng)
+    shortlist = _shortlist(posterior, target, market, prices * (1 + waiting / known) ** 2, rng)
     items = {int(who): market.sample_items(who, CANDIDATES, rng) for who in shortlist}
     item = np.concatenate(list(items.values()))
     annotator = np.repeat(shortlist, [len(own) for own in items.values()])
-    # Where nothing is expected of anyone, the target is the one to ask.
-    floor = np.where(annotator == target, 1e-12, 1e-30)
-    value = (expected_shift(scorer, posterior, target, items, situation.goal) + floor) / prices[annotator]
+    value = _values(scorer, posterior, target, items, situation.goal, prices)
     directions = _directions(design[item])
 
     def likeness(other_item: Ints, other_annotator: Ints) -> Floats:
@@ -144,7 +143,7 @@ def _picks(
 
     covered, free = likeness(out_item[-REMEMBERED:], out_annotator[-REMEMBERED:]), np.ones(len(item), bool)
     while True:
-        who = annotator[np.argmax(free * value / (1 + waiting / known)[annotator])]
+        who = annotator[np.argmax(np.where(free, value / (1 + waiting / known)[annotator] ** 2, -1))]
         own = np.flatnonzero(free & (annotator == who))
         best = own[np.argmax(value[own] * (1 - covered[own] + 1e-6 / (1 + per_item[item[own]])))]
         yield int(item[best]), int(who)
@@ -152,8 +151,28 @@ def _picks(
         waiting[who] += 1
         per_item[item[best]] += 1
         covered = np.maximum(covered, likeness(item[[best]], annotator[[best]]))
-        if not np.isin(shortlist, market.annotators()).all():
+        free &= np.isin(annotator, market.annotators())
+        if 2 * len(np.unique(annotator[free])) <= len(shortlist):
             return
+
+
+def _values(
+    scorer: Scorer,
+    posterior: BiasPosterior,
+    target: int,
+    items: Mapping[int, Ints],
+    goal: Goal,
+    prices: Floats,
+) -> Floats:
+    """The shift is squared before it meets the price, because it is the squares that add up over labels.
+
+    Among those who earn no credit the price is ignored, or the cheapest would win whatever they are like.
+    """
+    rates = []
+    for who, own in items.items():
+        earned = 1.0 if who == target else credit(posterior.problems, target, who, posterior.design[own])
+        rates.append(np.full(len(own), max(earned / prices[who], 1e-9 / prices.max())))
+    return (expected_shift(scorer, posterior, target, items, goal) ** 2 + 1e-100) * np.concatenate(rates)
 
 
 def _directions(rows: Floats) -> Floats:
@@ -165,7 +184,16 @@ def _shortlist(
 ) -> Ints:
     """A label reaches the target mostly through the biases that its annotator shares with them."""
     available = rng.permutation(market.annotators())
-    shared = sum((problem.z & problem.z[:, [target]]).sum(axis=(0, 2)) for problem in posterior.problems)
-    promise = np.where(available == target, np.inf, np.asarray(shared)[available] / prices[available])
-    ranked = available[np.argsort(-promise, kind="stable")]
-    return np.append(ranked[: 1 + PROMISING], rng.permutation(ranked[1 + PROMISING :])[:BY_LOT])
+    others, closeness = available[available != target], np.zeros(len(prices))
+    for problem in posterior.problems:
+        z, own = problem.z[:, others], problem.z[:, [target]]
+        closeness[others] += (z & own).sum(axis=(0, 2)) / np.maximum((z | own).sum(axis=(0, 2)), 1)
+    chosen = available[available == target]
+    for count, merit in (
+        (CLOSEST, closeness),
+        (BARGAINS, closeness / prices),
+        (BY_LOT, rng.random(len(prices))),
+    ):
+        others = others[np.argsort(-merit[others], kind="stable")]
+        chosen, others = np.append(chosen, others[:count]), others[count:]
+    return chosen

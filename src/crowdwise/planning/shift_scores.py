@@ -3,10 +3,10 @@
 Both estimates come from the stored samples, and neither runs the sampler again.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
-from scipy.special import erfcx, log_ndtr, ndtr, softmax
+from scipy.special import erfcx, ndtr
 
 from crowdwise.labels.table import Floats
 from crowdwise.models.bias.posterior import Problem
@@ -23,6 +23,8 @@ TURNS = np.linspace(0.2, 0.8, 7)
 """The shares of its length by which the target's chain is turned, to see what chance alone gives."""
 CLEAR = 2.0
 """How many times the largest such chance result an annotator's signal must be, to count at all."""
+TESTED = 64
+"""The items on which that is judged."""
 
 
 Scorer = Callable[[Problem, int, Candidates], Floats]
@@ -76,31 +78,38 @@ def _covariance(z: Floats, grams: Floats, sigma: float) -> Floats:
     together = (z[:, :, None] * z[:, None, :]).reshape(annotators, biases**2)
     blocks = (together.T @ grams.reshape(annotators, size**2)).reshape(biases, biases, size, size)
     precision = blocks.transpose(0, 2, 1, 3).reshape(biases * size, biases * size)
-    return np.linalg.inv(precision + np.eye(biases * size) / sigma**2)
+    return np.asarray(np.linalg.inv(precision + np.eye(biases * size) / sigma**2), np.float64)
 
 
 def reweighted_shifts(problem: Problem, target: int, candidates: Candidates) -> Floats:
     """The mean of the target's β with each sample weighed by Φ(y β_l·x), less the plain mean.
 
-    With endless samples this is the true shift. With few it is never zero, even for an annotator who tells
-    nothing about the target, and a low price would make that noise look like a bargain. So everyone but the
-    target is credited only with what stands clear of chance.
+    With endless samples this is the true shift. An answer that no sample allows is given none.
     """
-    centred = weights(problem, target)
-    centred = centred - centred.mean(axis=0)
-    shifts = []
+    centred, shifts = _centred(problem, target), []
     for annotator, rows in candidates.items():
-        latent = rows @ weights(problem, annotator).T
-        shift = softmax(log_ndtr(ANSWERS[:, None, None] * latent), axis=2) @ centred
-        shifts.append(shift if annotator == target else shift * _credit(ndtr(latent), centred))
+        yes = ndtr(rows @ weights(problem, annotator).T)
+        mass = np.array([len(centred) - yes.sum(axis=1), yes.sum(axis=1)])
+        shifts.append((ANSWERS[:, None] / np.maximum(mass, 1e-6))[:, :, None] * (yes @ centred))
     return np.concatenate(shifts, axis=1)
 
 
-def _credit(yes: Floats, centred: Floats) -> float:
-    """Turning one chain against the other cuts their link, and keeps how slowly each of them moves."""
+def credit(problems: Sequence[Problem], target: int, annotator: int, rows: Floats) -> float:
+    """From 0 to 1: how much of the link between this annotator's answers and the target's β is not chance.
 
-    def signal(turn: float) -> float:
-        return float(np.sum((yes @ np.roll(centred, round(turn * len(centred)), axis=0)) ** 2))
+    A shift estimated from samples is never zero, even for someone who tells nothing about the target, and a
+    low price would make that noise look like a bargain. Turning the target's samples against the annotator's
+    cuts any real link and keeps how slowly each of them moves, so it shows what chance alone gives.
+    """
+    signal = np.zeros(1 + len(TURNS))
+    for problem in problems:
+        yes, centred = ndtr(rows[:TESTED] @ weights(problem, annotator).T), _centred(problem, target)
+        turned = (np.roll(centred, round(turn * len(centred)), axis=0) for turn in (0, *TURNS))
+        signal += [np.sum((yes @ each) ** 2) for each in turned]
+    found, chance = signal[0], CLEAR * signal[1:].max()
+    return float(1 - chance / found) if found > chance else 0.0
 
-    found, chance = signal(0), CLEAR * max(map(signal, TURNS))
-    return float(np.sqrt(1 - chance / found)) if found > chance else 0.0
+
+def _centred(problem: Problem, target: int) -> Floats:
+    samples = weights(problem, target)
+    return samples - samples.mean(axis=0)
