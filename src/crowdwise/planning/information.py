@@ -29,7 +29,9 @@ class LabelsOutlook:
     """
 
     def __init__(self, posterior: ClassPosterior) -> None:
-        self._beliefs, self._expected = np.ascontiguousarray(posterior.consensus()), posterior.confusion
+        # A mistake that the whole crowd shares is doubt that no further label can remove.
+        self._beliefs = np.ascontiguousarray(posterior.beliefs(shared_mistakes=0))
+        self._expected = posterior.confusion
         self._entropy, self._open = entr(self._beliefs).sum(axis=1), np.ones(len(self._beliefs))
         size = posterior.votes.n_annotators
         self._tables = [posterior.confusion_at(np.full(size, skill)) for skill in SKILLS]

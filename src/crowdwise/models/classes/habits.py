@@ -23,8 +23,10 @@ SHARES_WEIGHT = 6.0
 USUAL_SKILL = 0.75
 """The share of answers that the usual annotator is expected to know, and not guess."""
 USUAL_WEIGHT = 10.0
-GUESS_WEIGHT = 1.5
-"""Labels, for each class, that the priors on a row of the usual confusion and on a guess count as."""
+"""Labels, for each class, that the prior on a row of the usual confusion counts as."""
+CONFORMITY = np.array([1.0, 8.0, 100.0])
+FIRST_CONFORMITY = np.array([0.15, 0.35, 0.5])
+"""Concentrations of an annotator's guess around the crowd's, and their expected shares among annotators."""
 FIRMNESS = np.array([3.0, 15.0, 75.0, 400.0])
 FIRST_FIRMNESS = np.array([0.05, 0.25, 0.35, 0.35])
 """Concentrations of the Dirichlet rows, and their expected shares among annotators."""
@@ -45,7 +47,7 @@ class Habits:
     """What is believed of the crowd and of each annotator.
 
     shares: of each level of skill in the crowd. usual: true class x answer.
-    skill: levels x annotators, the posterior. firmness: for each annotator.
+    skill: levels x annotators, the posterior. firmness, conformity: for each annotator.
     guessed, believed: for each vote, its share as a guess, and (classes x votes) under each true class.
     """
 
@@ -53,6 +55,7 @@ class Habits:
     usual: Floats
     skill: Floats
     firmness: Floats
+    conformity: Floats
     guessed: Floats
     believed: Floats
 
@@ -61,19 +64,20 @@ class Habits:
         """Any answer may be a guess, so that someone who always says the same starts with little say."""
         return cls(
             FIRST_SHARES,
-            _expected_confusion(votes.n_classes),
+            _expected_confusion(votes),
             np.tile(FIRST_SHARES[:, None], votes.n_annotators),
             np.full(votes.n_annotators, FIRMNESS[-1]),
+            np.full(votes.n_annotators, CONFORMITY[1]),
             votes.share,
             np.zeros((votes.n_classes, len(votes))),
         )
 
-    def guesses(self, votes: Votes) -> tuple[Floats, Floats]:
+    def guesses(self, votes: Votes, conformity: float | None = None) -> tuple[Floats, Floats]:
         """Annotators x answers, and the chance of each vote as a guess, learned without it."""
         counts = votes.per_answer(self.guessed[None])[0]
         # Each annotator has at most one say in the crowd's guess, so that no prolific one sets it.
-        crowd = 5 / votes.n_classes + (counts / (counts.sum(axis=1, keepdims=True) + 5)).sum(axis=0)
-        counts = counts + GUESS_WEIGHT * votes.n_classes**0.5 * crowd / crowd.sum()
+        crowd = 5 * votes.answer_shares + (counts / (counts.sum(axis=1, keepdims=True) + 5)).sum(axis=0)
+        counts = counts + np.outer(conformity or self.conformity, crowd / crowd.sum())
         sums = counts.sum(axis=1)
         left_out = (counts.take(votes.cell) - self.guessed) / (sums[votes.annotator] - self.guessed)
         return counts / sums[:, None], left_out
@@ -98,13 +102,30 @@ def anchor_chances(votes: Votes, others: Floats, usual: Floats, guess: Floats) -
     return np.stack([(1 - right) / (votes.n_classes - 1), guess, expected, right])
 
 
-def judged(votes: Votes, chances: Floats, shares: Floats) -> tuple[Floats, Floats]:
+def blind_chances(votes: Votes, others: Floats, usual: Floats, guess: Floats) -> Floats:
+    """The same for the votes that stand `alone`, given only how common each class is among them.
+
+    Their chances are divided by these. Otherwise the mere frequency of an answer would decide who is skilled,
+    and a rare class would pass for noise.
+    """
+    common, answer = others[:, votes.alone].sum(axis=1) / max(len(votes.alone), 1), votes.answer[votes.alone]
+    right = common[answer]
+    return np.stack(
+        [(1 - right) / (votes.n_classes - 1), guess[votes.alone], (common @ usual)[answer], right]
+    )
+
+
+def relative_likelihood(votes: Votes, mixes: Floats, chances: Floats, blind: Floats) -> Floats:
+    """Skills x votes, for the anchors' weights `mixes` of each skill."""
+    likelihood = mixes.T @ chances
+    likelihood[:, votes.alone] /= mixes.T @ blind
+    return likelihood**votes.share if (votes.share < 1).any() else likelihood
+
+
+def judged(votes: Votes, likelihood: Floats, shares: Floats) -> tuple[Floats, Floats]:
     """Each annotator's posterior over SKILLS, and for each vote the anchors' weights without that vote."""
-    likelihood = MIXES.T @ chances
-    if (votes.share < 1).any():
-        likelihood **= votes.share
     skill = normalised(np.log(shares)[:, None] + votes.per_annotator(np.log(likelihood)))
-    mix = MIXES @ np.divide(skill.take(votes.annotator, axis=1), likelihood, out=likelihood)
+    mix = MIXES @ np.divide(skill.take(votes.annotator, axis=1), likelihood)
     return skill, mix / mix.sum(axis=0)
 
 
@@ -113,15 +134,19 @@ def first_messages(votes: Votes, habits: Habits) -> Floats:
     guess = habits.guesses(votes)[1]
     chances = anchor_chances(votes, normalised(votes.gold).take(votes.item, axis=1), habits.usual, guess)
     chances[:, ~votes.gold.any(axis=0)[votes.item]] = 1
-    return _on_path(votes, judged(votes, chances, habits.shares)[1], habits.usual, guess)[0]
+    return _on_path(
+        votes, judged(votes, (MIXES.T @ chances) ** votes.share, habits.shares)[1], habits.usual, guess
+    )[0]
 
 
-def updated(votes: Votes, habits: Habits, others: Floats, refit_firmness: bool) -> tuple[Habits, Floats]:
+def updated(votes: Votes, habits: Habits, others: Floats, refit: bool) -> tuple[Habits, Floats]:
     """One pass over the annotators. Also gives each vote's message: its chance under each true class."""
     guess = habits.guesses(votes)[1]
     chances = anchor_chances(votes, others, habits.usual, guess)
-    skill, mix = judged(votes, chances, habits.shares)
+    blind = blind_chances(votes, others, habits.usual, guess)
+    skill, mix = judged(votes, relative_likelihood(votes, MIXES, chances, blind), habits.shares)
     path, by_usual = _on_path(votes, mix, habits.usual, guess)
+    chance = np.einsum("al,al->l", mix, chances)
 
     counts = votes.per_answer(habits.believed)
     alike = counts.reshape(votes.n_classes, -1).take(votes.cell, axis=1) - habits.believed
@@ -130,20 +155,22 @@ def updated(votes: Votes, habits: Habits, others: Floats, refit_firmness: bool) 
     def messages(firmness: Floats | float) -> Floats:
         return (firmness * path + alike) / (firmness + among)
 
-    firmness = habits.firmness
-    if refit_firmness:
+    firmness, conformity = habits.firmness, habits.conformity
+    if refit:
         fits = np.stack([np.einsum("kl,kl->l", others, messages(level)) for level in FIRMNESS])
-        firmness = _firmness(votes.per_annotator(np.log(fits) * votes.share))
+        firmness = _concentration(votes, fits, FIRMNESS, FIRST_FIRMNESS)
+        changes = np.stack([habits.guesses(votes, level)[1] - guess for level in CONFORMITY])
+        conformity = _concentration(votes, chance + mix[GUESS] * changes, CONFORMITY, FIRST_CONFORMITY)
     message = messages(firmness[votes.annotator])
     believed = others * message
     believed *= votes.share / believed.sum(axis=0)
 
-    scale = votes.share / np.einsum("al,al->l", mix, chances)
+    scale = votes.share / chance
     usual = totals(votes.answer, others * by_usual * scale, votes.n_classes)
-    usual += USUAL_WEIGHT * votes.n_classes * _expected_confusion(votes.n_classes)
+    usual += USUAL_WEIGHT * votes.n_classes * _expected_confusion(votes)
     usual /= usual.sum(axis=1, keepdims=True)
     shares = _shares(skill / habits.shares[:, None], habits.shares, FIRST_SHARES)
-    return Habits(shares, usual, skill, firmness, mix[GUESS] * guess * scale, believed), message
+    return Habits(shares, usual, skill, firmness, conformity, mix[GUESS] * guess * scale, believed), message
 
 
 def _on_path(votes: Votes, mix: Floats, usual: Floats, guess: Floats) -> tuple[Floats, Floats]:
@@ -162,12 +189,16 @@ def _shares(likelihood: Floats, shares: Floats, expected: Floats) -> Floats:
     return shares
 
 
-def _firmness(left_out_fit: Floats) -> Floats:
-    """Predicting each label from all the others counts every pair of them twice, hence the half."""
-    likelihood = normalised(left_out_fit / 2)
-    weights = likelihood * _shares(likelihood, FIRST_FIRMNESS, FIRST_FIRMNESS)[:, None]
-    return np.exp(np.log(FIRMNESS) @ weights / weights.sum(axis=0))
+def _concentration(votes: Votes, fits: Floats, levels: Floats, expected: Floats) -> Floats:
+    """For each annotator, from the chance that each level gives each vote when it is left out.
+
+    Predicting each vote from all the others counts every pair of them twice, hence the half.
+    """
+    likelihood = normalised(votes.per_annotator(np.log(fits) * votes.share) / 2)
+    weights = likelihood * _shares(likelihood, expected, expected)[:, None]
+    return np.exp(np.log(levels) @ weights / weights.sum(axis=0))
 
 
-def _expected_confusion(n_classes: int) -> Floats:
-    return USUAL_SKILL * np.eye(n_classes) + (1 - USUAL_SKILL) / n_classes
+def _expected_confusion(votes: Votes) -> Floats:
+    """Mistakes are expected to follow the answers' shares. Even ones would explain a rare class away."""
+    return USUAL_SKILL * np.eye(votes.n_classes) + (1 - USUAL_SKILL) * votes.answer_shares

@@ -1,8 +1,9 @@
 """The loop that fits the default model for classes."""
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
-from crowdwise.labels.table import Evidence, Floats
+from crowdwise.labels.table import Evidence, Floats, Ints
 from crowdwise.models.classes.habits import Habits, first_messages, updated
 from crowdwise.models.classes.posterior import ClassPosterior
 from crowdwise.models.classes.regression import Regression
@@ -20,26 +21,47 @@ DAMPING = 0.2
 
 def fit_classes(evidence: Evidence) -> ClassPosterior:
     votes = Votes.of(evidence)
+    posterior = _settled(evidence, votes, first_messages(votes, Habits.first(votes)))
+    order = _meant_classes(posterior)
+    if np.any(order != np.arange(votes.n_classes)):
+        return _settled(evidence, votes, posterior.confusion[order][:, votes.annotator, votes.answer])
+    return posterior
+
+
+def _settled(evidence: Evidence, votes: Votes, messages: Floats) -> ClassPosterior:
     design = with_intercept(evidence.features[votes.seen])
-    habits, regression = Habits.first(votes), Regression.first(design, votes.n_classes)
-    messages = first_messages(votes, habits)
+    habits, regression = Habits.first(votes), Regression.first(design, votes.answer_shares)
     said, own = votes.heard(messages)
     beliefs, rounds, settled = normalised(said), 0, not len(votes.seen)
     while not settled and rounds < MOST_ROUNDS:
         rounds += 1
         for turn in range(PASSES):
             others = _others(votes, regression.logits + said, own)
-            habits, fresh = updated(votes, habits, others, refit_firmness=turn == PASSES - 1)
+            habits, fresh = updated(votes, habits, others, refit=turn == PASSES - 1)
             messages = DAMPING * messages + (1 - DAMPING) * fresh
             said, own = votes.heard(messages)
-        before, earlier = beliefs, regression
+        before, variance = beliefs, regression.variance
         regression = regression.updated(design, normalised(said))
         beliefs = normalised(regression.logits + said)
         moved = np.sqrt(np.sum((beliefs - before) ** 2) / len(votes.seen))
-        settled = bool(moved < TOLERANCE and abs(np.log(regression.variance / earlier.variance)) < 0.05)
+        settled = bool(moved < TOLERANCE and np.allclose(regression.variance, variance, rtol=0.05, atol=0))
     others = _others(votes, regression.logits + said, own)
     return ClassPosterior(evidence, votes, habits, regression, said, others, settled, rounds)
 
 
 def _others(votes: Votes, everything: Floats, own: Floats) -> Floats:
     return normalised(everything.take(votes.item, axis=1) - own)
+
+
+def _meant_classes(posterior: ClassPosterior) -> Ints:
+    """For each class, the fitted class that the annotators and the gold call by its name.
+
+    The labels fit as well if the classes trade names, so a sharp minority that answers backwards can lead
+    the whole fit astray. Here each annotator has one say, and each gold answer about two.
+    """
+    votes, labels = posterior.votes, posterior.evidence.labels.per_annotator()
+    leaning = posterior.confusion - posterior.confusion.mean(axis=0)
+    say = labels / (labels + 10) / (leaning.max(axis=(0, 2)) + 0.05)
+    support = np.einsum("j,kjy->yk", say, leaning)
+    np.add.at(support, posterior.evidence.gold.value.astype(np.int64), 4 * posterior.without_gold[0].T)
+    return linear_sum_assignment(support + np.eye(votes.n_classes) / 4, maximize=True)[1]

@@ -16,6 +16,8 @@ from crowdwise.models.classes.habits import (
     Habits,
     anchor_chances,
     anchor_weights,
+    blind_chances,
+    relative_likelihood,
 )
 from crowdwise.models.classes.regression import Regression, SoftmaxPredictor
 from crowdwise.models.classes.votes import Votes, normalised
@@ -25,6 +27,10 @@ FINE_SKILLS = np.arange(-39, 80) / 40
 """The levels that inference uses are too coarse for the interval of someone with many labels."""
 SURE = 0.95
 """How likely it must be that someone answers backwards before they are flagged."""
+SHARED_MISTAKES = 0.05
+"""The share of items on which the whole crowd is expected to be misled. Only gold can measure it."""
+SHARED_WEIGHT = 10
+"""The number of gold items that this expectation counts as."""
 
 
 def information(prior: Floats, tables: Floats) -> Floats:
@@ -59,10 +65,32 @@ class ClassPosterior:
         return self.others.T[self.votes.of_label]
 
     def consensus(self) -> Beliefs:
+        return self.beliefs(self.shared_mistakes)
+
+    def beliefs(self, shared_mistakes: float) -> Beliefs:
+        """Each item's belief, if on this share of the items the labels say nothing."""
         beliefs, gold = self.predictor.predict(self.evidence.features), self.evidence.gold
-        beliefs[self.votes.seen] = normalised(self.regression.logits + self.said).T
+        heard, unheard = normalised(self.regression.logits + self.said), normalised(self.regression.logits)
+        beliefs[self.votes.seen] = (heard + shared_mistakes * (unheard - heard)).T
         beliefs[gold.item] = np.eye(self.votes.n_classes)[gold.value.astype(np.int64)]
         return beliefs
+
+    @property
+    def without_gold(self) -> tuple[Floats, Floats]:
+        """Classes x gold items: the beliefs from their labels and features, and from their features alone."""
+        at = np.searchsorted(self.votes.seen, self.evidence.gold.item)
+        logits = self.regression.logits[:, at]
+        return normalised(logits + self.said[:, at] - self.votes.gold[:, at]), normalised(logits)
+
+    @cached_property
+    def shared_mistakes(self) -> float:
+        """Learned from how well the labels and features of the gold items foretell their gold."""
+        gold, share = self.evidence.gold.value.astype(np.int64), SHARED_MISTAKES
+        heard, unheard = (beliefs[gold, np.arange(len(gold))] for beliefs in self.without_gold)
+        for _ in range(50):
+            misled = share * unheard / (share * unheard + (1 - share) * heard)
+            share = (misled.sum() + SHARED_WEIGHT * SHARED_MISTAKES) / (len(gold) + SHARED_WEIGHT)
+        return float(share)
 
     @cached_property
     def prevalence(self) -> Floats:
@@ -112,9 +140,12 @@ class ClassPosterior:
         # Pure guessing is a level of its own, and no other level spills over to its far side.
         near *= np.sign(FINE_SKILLS)[:, None] == np.sign(SKILLS)
         chances = anchor_chances(votes, self.others, habits.usual, self._guesses[1])
-        mixes = anchor_weights(FINE_SKILLS).T
-        fits = [votes.per_annotator(np.log(mix[None] @ chances) * votes.share)[0] for mix in mixes]
-        return normalised(np.log(near / near.sum(axis=0) @ shares)[:, None] + np.stack(fits))
+        blind = blind_chances(votes, self.others, habits.usual, self._guesses[1])
+        fits = [
+            votes.per_annotator(np.log(relative_likelihood(votes, anchor_weights(skills), chances, blind)))
+            for skills in np.array_split(FINE_SKILLS, 24)
+        ]
+        return normalised(np.log(near / near.sum(axis=0) @ shares)[:, None] + np.vstack(fits))
 
     @property
     def _backwards(self) -> "np.ndarray[Any, Any]":
@@ -126,9 +157,10 @@ class ClassPosterior:
         if not len(self.evidence.gold):
             notes.append(
                 "There is no gold, so the estimates rest on the crowd alone: a mistake that most annotators "
-                "share stays in them, and the probabilities do not allow for it."
+                "share stays in them, and the probabilities may be too sure. Gold answers for 50 or so "
+                "labelled items, picked at random, would correct the probabilities."
             )
-            if len(votes) and votes.pair[-1] + 1 == len(votes.seen):
+            if len(votes) and len(votes.alone) == len(votes):
                 notes.append(
                     "No item has labels from two annotators, so their mistakes can hardly be told from hard "
                     "items. Quality is a rough guess until some have a second label."

@@ -16,11 +16,12 @@ from crowdwise.labels.tasks import Beliefs
 from crowdwise.models.classes.votes import normalised
 from crowdwise.models.linear import quadratic, with_intercept
 
-INTERCEPT_VARIANCE = 1.0
+EXPECTED_IMBALANCE = 0.1
+"""The variance expected of the intercepts."""
 EXPECTED_SPREAD = 2.0
 """The variance that all the features together are expected to give a logit. It counts as one known weight."""
-SHARPNESS_PRECISION = 10.0
-"""Of the prior on the log of `sharpness`."""
+SHARPNESS_PRECISION = 2.0
+"""Of the prior on `sharpness`, around 1."""
 STEPS = 8
 
 
@@ -38,30 +39,31 @@ class SoftmaxPredictor:
 
 @dataclass(frozen=True)
 class Regression:
-    """`variance` is the prior's, for each weight, and `sharpness` a factor on the logits that calibrates them.
+    """`variance` is the prior's, for each column, and `sharpness` a factor that calibrates the logits.
 
     `logits` and `doubt` (their variance) are for each fitted item, as if it had been left out.
     """
 
     weights: Floats
     covariance: Floats
-    variance: float
+    variance: Floats
     sharpness: float
     logits: Floats
     doubt: Floats
     curvature: Floats
 
     @classmethod
-    def first(cls, design: Floats, n_classes: int) -> Self:
-        (size, width), variance = design.shape, _expected_variance(design)
+    def first(cls, design: Floats, prevalence: Floats) -> Self:
+        (size, width), intercepts = design.shape, np.log(prevalence) - np.log(prevalence).mean()
+        variance = np.append(1.0, np.full(width - 1, _expected_variance(design)))
         return cls(
-            np.zeros((n_classes, width)),
-            np.diag(1 / _penalty(width, variance)),
+            np.outer(intercepts, np.eye(1, width)),
+            np.diag(variance),
             variance,
             1.0,
-            np.zeros((n_classes, size)),
+            np.tile(intercepts[:, None], size),
             np.zeros(size),
-            np.full(size, 0.5 / n_classes),
+            np.full(size, 0.5 / len(prevalence)),
         )
 
     @property
@@ -70,7 +72,7 @@ class Regression:
 
     def updated(self, design: Floats, likelihood: Floats) -> Self:
         """A few steps towards the fit to `likelihood`, classes x items. Repeat it until it settles."""
-        penalty, free = _penalty(design.shape[1], self.variance), len(likelihood) - 1
+        penalty, free = 1 / self.variance, len(likelihood) - 1
         root = _covariance_root(design, self.curvature, penalty)
         weights = mode(design, likelihood, penalty, self.weights, root)
         logits = weights @ design.T
@@ -80,19 +82,24 @@ class Regression:
         curvature = _curvature(prior, posterior, self.doubt)
         root = _covariance_root(design, curvature, penalty)
         covariance = root @ root.T
-        spread = quadratic(design, covariance)
+        # The classes' overall shares are kept as fitted. Left out, they would lean against every label, and
+        # with nothing else to go on that would pass for evidence that the annotators are wrong.
+        spread = np.maximum(quadratic(design, covariance) - 1 / (curvature.sum() + penalty[0]), 0)
         doubt = spread / np.maximum(1 - curvature * spread, 0.05)
         left_out = _moderated(logits - doubt * (posterior - prior), doubt)
 
         # MacKay's fixed-point step on the evidence.
-        known = free * np.sum(1 - np.diag(covariance)[1:] / self.variance)
-        variance = float((np.sum(weights[:, 1:] ** 2) + _expected_variance(design)) / (known + 1))
+        known, squares = free * (1 - np.diag(covariance) * penalty), np.sum(weights**2, axis=0)
+        variance = np.full(
+            len(known), (squares[1:].sum() + _expected_variance(design)) / (known[1:].sum() + 1)
+        )
+        variance[0] = (squares[0] + EXPECTED_IMBALANCE) / (known[0] + 1)
         sharpness = _sharpened(self.sharpness, left_out, likelihood) if design.shape[1] > 1 else 1.0
         return type(self)(weights, covariance, variance, sharpness, sharpness * left_out, doubt, curvature)
 
 
 def mode(design: Floats, likelihood: Floats, penalty: Floats, start: Floats, root: Floats) -> Floats:
-    """Climb Σ_i log Σ_k softmax(W x_i)_k likelihood_ki − ½ Σ penalty W², in coordinates whitened by `root`."""
+    """Climb Σ_i log Σ_k softmax(W x_i)_k likelihood_ki − ½ Σ penalty W², in steps whitened by `root`."""
 
     def loss(step: Floats) -> tuple[float, Floats]:
         weights = start + step.reshape(start.shape) @ root.T
@@ -120,12 +127,14 @@ def _curvature(prior: Floats, posterior: Floats, doubt: Floats) -> Floats:
 
 
 def _sharpened(sharpness: float, logits: Floats, likelihood: Floats) -> float:
-    """One Gauss-Newton step on the log of the factor that best predicts left-out items."""
-    logits = sharpness * logits
-    prior = normalised(logits)
+    """One Gauss-Newton step on the factor that best predicts left-out items.
+
+    It may fall to 0, or features that mislead by chance would count as evidence against the annotators.
+    """
+    prior = normalised(sharpness * logits)
     slopes = np.einsum("ki,ki->i", _times(prior, likelihood) - prior, logits)
-    step = (slopes.sum() - SHARPNESS_PRECISION * np.log(sharpness)) / (slopes @ slopes + SHARPNESS_PRECISION)
-    return float(sharpness * np.exp(np.clip(0.7 * step, -0.3, 0.3)))
+    step = (slopes.sum() + SHARPNESS_PRECISION * (1 - sharpness)) / (slopes @ slopes + SHARPNESS_PRECISION)
+    return float(max(sharpness + np.clip(0.7 * step, -1, 0.3), 0))
 
 
 def _times(prior: Floats, likelihood: Floats) -> Floats:
@@ -141,10 +150,6 @@ def _moderated(logits: Floats, variance: Floats) -> Floats:
 def _covariance_root(design: Floats, curvature: Floats, penalty: Floats) -> Floats:
     scaled = design * np.sqrt(curvature)[:, None]
     return solve_triangular(cholesky(scaled.T @ scaled + np.diag(penalty)), np.eye(len(penalty)))
-
-
-def _penalty(width: int, variance: float) -> Floats:
-    return 1 / np.append(INTERCEPT_VARIANCE, np.full(width - 1, variance))
 
 
 def _expected_variance(design: Floats) -> float:

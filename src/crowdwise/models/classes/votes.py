@@ -1,6 +1,7 @@
 """The labels as inference reads them: one vote for each pair of item and annotator."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -62,10 +63,25 @@ class Votes:
     def __len__(self) -> int:
         return len(self.item)
 
-    @property
+    @cached_property
+    def alone(self) -> Ints:
+        """The entries for items that have no other vote and no gold."""
+        voters = total(self.item, self.share, len(self.seen))
+        return np.flatnonzero(((voters < 1.5) & ~self.gold.any(axis=0))[self.item])
+
+    @cached_property
     def cell(self) -> Ints:
         """The place of each entry in a flat annotators x answers table."""
         return self.annotator * self.n_classes + self.answer
+
+    @cached_property
+    def answer_shares(self) -> Floats:
+        """How common each answer is. Someone who nearly always says the same counts for less."""
+        counts = self.per_answer(self.share[None])[0]
+        smoothed = (counts + 0.1) / (counts + 0.1).sum(axis=1, keepdims=True)
+        variety = 1 - np.sum(smoothed**2, axis=1)
+        shares = (variety / variety.max(initial=0)) @ counts + 1
+        return shares / shares.sum()
 
     def per_annotator(self, rows: Floats) -> Floats:
         """Sum each row over each annotator's entries, which lie together."""
