@@ -62,7 +62,7 @@ def count_votes(evidence: Evidence) -> Votes:
 
 
 def intercept_for(features: Floats) -> float:
-    """The typical length of a row, so that the prior leaves the intercept as free as all features together."""
+    """The typical length of a row, so that the intercept is as free as all the features together."""
     return float(np.sqrt(np.sum(features**2) / max(len(features), 1))) or 1.0
 
 

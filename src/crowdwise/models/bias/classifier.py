@@ -23,7 +23,7 @@ from crowdwise.models.estimator import Fitted
 
 
 class SharedBiasClassifier(ClassEstimator):
-    """Learn how one annotator would label, helped by a crowd that partly disagrees (Wauthier and Jordan 2011).
+    """Learn how one annotator would label, helped by a crowd that partly disagrees (BBMC).
 
     target: an annotator's id. None means the gold or, with no gold, the only annotator.
     basis: "linear", "nystrom" (non-linear) or "sigmoid".
@@ -65,8 +65,8 @@ class SharedBiasClassifier(ClassEstimator):
         settings = BiasSettings(self.sigma, self.alpha, self.K, self.chains, samples=self.sweeps)
         if not evidence.features.shape[1]:
             raise InputError(
-                "Learning a target's way of labelling needs features, and the items have no numeric column that "
-                "varies. Give items with features, or use no target (CrowdClassifier)."
+                "Learning a target's way of labelling needs features, and the items have no numeric column "
+                "that varies. Give items with features, or use no target (CrowdClassifier)."
             )
         evidence = replace(evidence, target=self._target(evidence, answers))
         return fit_bias(evidence, rng, self._warm(task, answers), settings)
@@ -94,7 +94,7 @@ class SharedBiasClassifier(ClassEstimator):
         return row
 
     def _warm(self, task: Task, answers: Answers) -> Warm | None:
-        """The last state, matched by ids and class names. Other bases are learnt anew, so it would not fit."""
+        """The last state, matched by ids and class names. Other bases change with each fit."""
         last = getattr(self, "_fitted", None)
         if not self.warm_start or last is None or {self.basis, last.feature_map.basis} != {"linear"}:
             return None
@@ -140,12 +140,12 @@ class SharedBiasClassifier(ClassEstimator):
 
     @property
     def weights_(self) -> pd.DataFrame:
-        """By `group`, `class` and `feature`: the `weight` of one sd of it, and the `difference` from the target's."""
+        """By group, class and feature: the `weight` of one sd, and its `difference` from the target's."""
         return self._state.extras["weights"]
 
     @property
     def diagnostics_(self) -> pd.DataFrame:
-        """`r_hat` and `effective_samples` of the target's scores, the log likelihood and the number of biases."""
+        """`r_hat` and `effective_samples` of the target's scores, the likelihood and the biases in use."""
         return self._state.extras["diagnostics"]
 
 

@@ -1,4 +1,4 @@
-"""Who labels alike, and by which features. All of it rests on β, which renumbering the biases leaves alone."""
+"""Who labels alike, and by which features. It rests on β, which renumbering the biases leaves alone."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -56,7 +56,7 @@ def find_groups(predictor: BiasPredictor, probes: Floats, votes: Votes) -> tuple
 def weights_table(
     predictor: BiasPredictor, group: Ints, readout: Floats, features: Sequence[Any], classes: Sequence[Any]
 ) -> pd.DataFrame:
-    """Each group's mean β, and its difference from the target's. `readout` turns β into `features`' weights."""
+    """Each group's mean β, and its difference from the target's. `readout` turns β into weights."""
     target, parts = predictor.weights(predictor.target) @ readout.T, []
     for number in range(group.max() + 1):
         share = predictor.z[:, :, group == number].mean(axis=2, keepdims=True)

@@ -75,7 +75,7 @@ def fit_bias(
     evidence: Evidence,
     rng: np.random.Generator,
     warm: Warm | None = None,
-    settings: BiasSettings = BiasSettings(),  # noqa: B008  (it is immutable)
+    settings: BiasSettings = BiasSettings(),
 ) -> BiasPosterior:
     """Sample the posterior. With no target in the evidence, the gold is the target.
 

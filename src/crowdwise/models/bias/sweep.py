@@ -1,4 +1,8 @@
-"""A compiled chain: the Gibbs steps, and two moves that keep the same posterior and cross it faster."""
+"""A compiled chain: the Gibbs steps, and two moves that keep the same posterior and cross it faster.
+
+Numba's cache does not notice a change in a function that lives in another file. After editing steps.py or
+normal.py, delete this folder's __pycache__.
+"""
 
 import math
 
@@ -20,6 +24,9 @@ from crowdwise.models.bias.steps import (
 
 REGROUP = 0.25
 """The share of sweeps that try `regroup`."""
+
+RECOUNT = 10
+"""The scores are worked out anew after so many sweeps, since `rescale` compounds their rounding errors."""
 
 IDLE = 0.15
 """How often `regroup` picks a given unused bias, relative to one in use."""
@@ -141,7 +148,10 @@ def run_chain(
     for k in range(len(score)):
         latent[k] = cut_normal(score[k], rng)
     for sample in range(samples):
-        for _ in range(thin):
+        for step in range(thin):
+            if (sample * thin + step + 1) % RECOUNT == 0:
+                score[:] = 0.0
+                add_biases(data, z, np.arange(K), gamma.ravel(), 1.0, score)
             before = score.copy()
             draw_holders(data, gamma, z, alpha, score, rng)
             draw_latent(latent, score, before, rng)
