@@ -63,7 +63,7 @@ def fit_numbers(evidence: Evidence, tolerance: float = 2e-3, max_iterations: int
         rest = Message(np.maximum(said.precision[item] - sent.precision, 0), said.shift[item] - sent.shift)
         others = Normal(regression.from_others.mean[item], regression.from_others.variance[item]).times(rest)
         # No annotator's line holds far outside the usual range, so an item out there must not decide it.
-        others = Normal(others.mean, others.variance + np.maximum(others.mean**2 - 25, 0) / 10)
+        others = Normal(others.mean, others.variance + (others.mean / 30) ** 4)
         miss = misses(labels, others, walk.habits, ordinary)
         kinds = judge(walk.crowd, likelihood(labels, others, walk.habits, miss))
 
