@@ -10,6 +10,7 @@ import numpy as np
 from crowdwise.labels.table import Bools, Floats, Ints
 from crowdwise.models.bias.answers import Signs
 from crowdwise.models.bias.normal import compiled, cut_normal, draw_gaussian, log_cdf_sum, whiten
+from crowdwise.models.bias.sums import Sums, shared_gram
 
 BLOCK = 100
 """The most weights that are drawn jointly, since the cost is cubic. A bias is never split."""
@@ -52,7 +53,7 @@ def add_biases(data: Signs, z: Bools, block: Ints, weights: Floats, factor: floa
 
 @compiled
 def conditional(
-    data: Signs, z: Bools, block: Ints, sigma: float, latent: Floats, score: Floats
+    data: Signs, sums: Sums, z: Bools, block: Ints, sigma: float, latent: Floats, score: Floats
 ) -> tuple[Floats, Floats]:
     """L and L⁻¹b for the stacked biases in `block`, whose part has been taken out of `score`.
 
@@ -76,16 +77,14 @@ def conditional(
                         pull[j] += residual * design[i, j]
             for j in range(d):
                 linear[a * d + j] += pull[j]
-            for b in range(a + 1):
-                if z[row, block[b]]:
-                    corner = np.uint64(b * d)  # an unsigned index is not checked for being negative
-                    for i in range(d):
-                        for j in range(d if b < a else i + 1):
-                            precision[a * d + i, corner + np.uint64(j)] += grams[row, i, j]
+    for a in range(len(block)):
+        for b in range(a + 1):
+            gram = shared_gram(sums, grams, z, block[a], block[b])
+            for i in range(d):
+                for j in range(d):
+                    precision[a * d + i, b * d + j] = precision[b * d + j, a * d + i] = gram[i, j]
     for i in range(size):
         precision[i, i] += 1 / sigma**2
-        for j in range(i):
-            precision[j, i] = precision[i, j]
     root = np.ascontiguousarray(np.linalg.cholesky(precision))
     return root, whiten(root, linear)
 
@@ -127,6 +126,7 @@ def draw_latent(latent: Floats, score: Floats, before: Floats, rng: np.random.Ge
 @compiled
 def draw_biases(
     data: Signs,
+    sums: Sums,
     gamma: Floats,
     z: Bools,
     sigma: float,
@@ -151,7 +151,7 @@ def draw_biases(
         block = used[first : min(first + width, n_used)]
         old = stacked(gamma, block)
         add_biases(data, z, block, old, -1.0, score)
-        root, whitened = conditional(data, z, block, sigma, latent, score)
+        root, whitened = conditional(data, sums, z, block, sigma, latent, score)
         weights = REBOUND * old + FRESH * draw_gaussian(root, whitened * ((1 - REBOUND) / FRESH), rng)
         add_biases(data, z, block, weights, 1.0, score)
         for a in range(len(block)):

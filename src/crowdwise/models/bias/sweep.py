@@ -1,7 +1,7 @@
 """A compiled chain: the Gibbs steps, and two moves that keep the same posterior and cross it faster.
 
-Numba's cache does not notice a change in a function that lives in another file. After editing steps.py or
-normal.py, delete this folder's __pycache__.
+Numba's cache does not notice a change in a function that lives in another file. After editing one that
+is used here, delete this folder's __pycache__.
 """
 
 import math
@@ -21,6 +21,7 @@ from crowdwise.models.bias.steps import (
     holders,
     stacked,
 )
+from crowdwise.models.bias.sums import Sums, no_sums
 
 REGROUP = 0.25
 """The share of sweeps that try `regroup`."""
@@ -59,6 +60,7 @@ def rescale(
 @compiled
 def regroup(
     data: Signs,
+    sums: Sums,
     gamma: Floats,
     z: Bools,
     sigma: float,
@@ -98,7 +100,7 @@ def regroup(
     add_biases(data, z, block, stacked(gamma, block), -1.0, rest)
     others, gain = weight - (1.0 if counts[column] else IDLE), 0.0
     for side, state, held in ((-1.0, z, counts[column]), (1.0, moved, count)):
-        root, whitened = conditional(data, state, block, sigma, latent, rest)
+        root, whitened = conditional(data, sums, state, block, sigma, latent, rest)
         own = 1.0 if held else IDLE
         gain += side * (
             math.lgamma(held + alpha / K) + math.lgamma(m - held + 1.0) + math.log(own / (own + others))
@@ -143,7 +145,7 @@ def run_chain(
     """γ, the Z that it was drawn with, and σ, after every `thin` sweeps."""
     (m, K), d = z.shape, gamma.shape[1]
     gammas, zs, sigmas = np.empty((samples, K, d)), np.empty((samples, m, K), np.bool_), np.empty(samples)
-    score, latent = np.zeros(len(data.item)), np.empty(len(data.item))
+    score, latent, sums = np.zeros(len(data.item)), np.empty(len(data.item)), no_sums(m, K, d)
     add_biases(data, z, np.arange(K), gamma.ravel(), 1.0, score)
     for k in range(len(score)):
         latent[k] = cut_normal(score[k], rng)
@@ -157,10 +159,10 @@ def run_chain(
             draw_latent(latent, score, before, rng)
             rescale(gamma, z, sigma, latent, score, rng)
             if rng.random() < REGROUP:
-                regroup(data, gamma, z, sigma, alpha, latent, score, rng)
+                regroup(data, sums, gamma, z, sigma, alpha, latent, score, rng)
             if learn_sigma:
                 sigma = draw_sigma(gamma, z, 1 / data.design[0, 0], rng)
-            draw_biases(data, gamma, z, sigma, latent, score, rng)
+            draw_biases(data, sums, gamma, z, sigma, latent, score, rng)
         sigmas[sample] = sigma
         for b in range(K):
             for j in range(d):
