@@ -110,8 +110,38 @@ def test_work_goes_to_those_who_give_most_for_their_price():
         "dear": (0, 1, 0.3),
     }
     campaign = start(dict.fromkeys(habits, "1") | {"dear": "5"})
-    late = shares(run(campaign, habits, 15)[150:])
+    late = shares(run(campaign, habits, 150, 2)[150:])
     assert late["good"] > 120
+
+
+def test_a_batch_does_not_wait_on_one_person_unless_the_rest_are_useless():
+    def most_for_the_best(others):
+        habits = {"best": (0, 1, 0.1), "b": others, "c": others}
+        campaign = start(list(habits))
+        _, labels, _ = number_crowd([CAREFUL] * 3, n=100, per_item=3)
+        offset, scale, noise = np.array(list(habits.values()))[labels["annotator"]].T
+        answers = (
+            offset
+            + scale * TRUTH[labels["item"]].to_numpy()
+            + noise * np.random.default_rng(1).normal(size=300)
+        )
+        campaign.add_labels(
+            labels.assign(annotator=np.array(list(habits))[labels["annotator"]], label=answers)
+        )
+        campaign.add_gold(TRUTH[:20])
+        return Counter(request.annotator for request in campaign.ask(40))["best"]
+
+    assert most_for_the_best((0, 1, 0.8)) <= 22
+    assert most_for_the_best((0, 0, 2)) >= 38
+
+
+def test_newcomers_get_more_gold_than_veterans():
+    campaign = start(list(range(8)), gold=TRUTH[:40])
+    asked = run(campaign, dict.fromkeys(range(8), CAREFUL), 15)
+    turn = pd.DataFrame(asked, columns=["item", "annotator"]).assign(gold=lambda table: table["item"] < 40)
+    new = turn.groupby("annotator").cumcount() < 4
+    assert turn["gold"][new].mean() > 0.4
+    assert 0 < turn["gold"][~new].mean() < 0.2
 
 
 def test_a_better_annotator_who_joins_late_gets_the_work():
@@ -119,7 +149,7 @@ def test_a_better_annotator_who_joins_late_gets_the_work():
     campaign = start(["a", "b", "c"])
     run(campaign, habits, 5)
     campaign.add_annotators(["late"])
-    assert shares(run(campaign, habits, 12)[120:])["late"] > 60
+    assert shares(run(campaign, habits, 120, 2)[120:])["late"] > 60
 
 
 def test_requests_still_out_are_counted_on():

@@ -1,111 +1,219 @@
 """The state of a campaign: what its journal adds up to."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from crowdwise.campaign.methods import GOLD, task_named
-from crowdwise.campaign.records import (
-    Answered,
-    Asked,
-    ClassesAdded,
-    GoldAdded,
-    Id,
-    ItemsAdded,
-    Joined,
-    LabelsAdded,
-    Record,
-    Settings,
-)
+from crowdwise.campaign import records
+from crowdwise.campaign.account import Account
+from crowdwise.campaign.methods import GOLD
+from crowdwise.campaign.records import Id
 from crowdwise.errors import InputError
+from crowdwise.labels.places import shown
 from crowdwise.labels.table import Evidence, Floats, Gold, Labels
-from crowdwise.labels.tasks import Classes, Task
+from crowdwise.labels.tasks import Classes, Numbers, Task
 from crowdwise.planning.market import Pairs
 
 
-class Books:
-    """`position` counts the records applied, and `revision` those that changed what a model would see."""
+@dataclass
+class Person:
+    id: Id
+    price: Decimal
+    cap: int | None
+    standing: records.Standing = "active"
 
-    settings: Settings
+
+@dataclass(slots=True)
+class Order:
+    """A request. `state` is open, answered, skipped, expired or withdrawn; `cost` is the price with the fee.
+
+    `answered` is the time of the first answer, from which on the price is due whatever happens to the label.
+    """
+
+    item: int
+    annotator: int
+    price: Decimal
+    cost: Decimal
+    asked: float
+    state: str = "open"
+    answered: float | None = None
+
+
+class Books:
+    """`position` counts the records applied, and `revision` those that changed what a model would see.
+
+    Ids are matched as text, because a sheet gives back the item 7 as "7".
+    """
+
+    settings: records.Settings
     task: Task
-    features: Floats
+    account: Account
 
     def __init__(self) -> None:
         self.position = self.revision = 0
-        self.items: pd.Index[Any] = pd.Index([], dtype=object)
-        self.annotators: dict[Id, int] = {}
-        self.prices: list[Decimal] = []
-        self.requests: list[Asked] = []
-        self.pending: dict[int, Asked] = {}
+        self._tables: list[pd.DataFrame] = []
+        self.people: list[Person] = []
+        self.codes: dict[str, int] = {}
+        self.target: int | None = None
+        self.orders: list[Order] = []
+        self.pending: dict[int, Order] = {}
         self.answers: dict[int, float] = {}
-        self.added: list[LabelsAdded] = []
+        self.changes: list[tuple[float, int, str, float | None]] = []
+        """All that happened to requests after they went out: the time, the request, the event, the label."""
+        self.added: list[records.LabelsAdded] = []
         self.gold: dict[int, float] = {}
-        self.spent = self.reserved = Decimal(0)
+        self.wanted_error: float | None = None
+        self.history: list[tuple[int, Decimal, float]] = []
+        """Labels, money spent and the estimated error, at each `ask` that fitted the model anew."""
 
-    def apply(self, record: Record) -> None:
+    def apply(self, record: records.Record) -> None:
         match record:
-            case Settings():
-                self.settings = record
-                self.task = (
-                    task_named(record.task) if record.classes is None else Classes(record.classes, True)
-                )
-            case ClassesAdded(names):
+            case records.Settings():
+                self.settings, self.task, self.account = record, task_of(record), Account(record.budget)
+            case records.ItemsAdded(table):
+                self._tables.append(table)
+                for derived in ("items", "item_names", "features"):
+                    self.__dict__.pop(derived, None)
+            case records.ClassesAdded(names):
                 assert isinstance(self.task, Classes)
                 self.task = Classes(self.task.names + names)
-            case ItemsAdded(ids, features):
-                self.features = np.vstack([self.features, features]) if len(self.items) else features
-                self.items = pd.Index([*self.items, *ids])
-            case Joined(name, price):
-                self.annotators[name] = len(self.prices)
-                self.prices.append(price)
-            case GoldAdded(item, value):
+            case records.Joined(name, price, cap):
+                if self.target is None and self.settings.target is not None:
+                    self.target = len(self.people) if str(name) == str(self.settings.target) else None
+                self.codes[str(name)] = len(self.people)
+                self.people.append(Person(name, price, cap))
+            case records.TermsChanged(annotator, price, cap):
+                self.people[annotator].price, self.people[annotator].cap = price, cap
+            case records.StandingChanged(annotator, standing, alias):
+                person = self.people[annotator]
+                person.standing = standing
+                if alias is not None:
+                    self.codes[alias], person.id = self.codes.pop(str(person.id)), alias
+            case records.GoldAdded(item, value):
                 self.gold.update(zip(item.tolist(), value.tolist(), strict=True))
-            case LabelsAdded():
+            case records.LabelsAdded():
                 self.added.append(record)
-            case Asked():
-                self.pending[len(self.requests)] = record
-                self.requests.append(record)
-                self.reserved += record.price
-            case Answered(request, value):
-                price = self.pending.pop(request).price
-                self.answers[request] = value
-                self.reserved -= price
-                self.spent += price
+            case records.Asked():
+                self._hand_out(record)
+            case records.Answered():
+                self._answer(record)
+            case records.Closed():
+                self._close(record)
+            case records.ToppedUp(amount, time):
+                self.account.top_up(amount, time)
+            case records.ErrorWanted(error):
+                self.wanted_error = error
+            case records.ErrorEstimated(labels, error):
+                self.history.append((labels, self.account.spent, error))
         self.position += 1
-        self.revision += not isinstance(record, Asked)
+        self.revision += isinstance(record, _EVIDENCE) or getattr(record, "state", None) == "withdrawn"
+
+    def _hand_out(self, batch: records.Asked) -> None:
+        for item, annotator in zip(batch.item, batch.annotator, strict=True):
+            price, request = self.people[annotator].price, len(self.orders)
+            self.pending[request] = order = Order(item, annotator, price, self.cost(price), batch.time)
+            self.orders.append(order)
+            self.account.reserve(request, order.cost, batch.time)
+
+    def _answer(self, batch: records.Answered) -> None:
+        for request, value in zip(batch.request, batch.value, strict=True):
+            order, event = self.orders[request], "corrected"
+            if order.answered is None:
+                pay = self.account.pay_reserved if self.pending.pop(request, None) else self.account.pay_late
+                pay(request, order.cost, batch.time)
+                order.answered, event = batch.time, "answered"
+            order.state, self.answers[request] = "answered", value
+            self.changes.append((batch.time, request, event, value))
+
+    def _close(self, batch: records.Closed) -> None:
+        for request in batch.request:
+            order = self.orders[request]
+            if self.pending.pop(request, None):
+                self.account.release(request, order.cost, batch.time)
+            self.answers.pop(request, None)
+            order.state = batch.state
+            self.changes.append((batch.time, request, batch.state, None))
+
+    def cost(self, price: Decimal) -> Decimal:
+        return price * (1 + self.settings.fee)
+
+    def code(self, annotator: Id) -> int:
+        if str(annotator) not in self.codes:
+            raise InputError(f"There is no annotator {shown(annotator)}. Check the id, or add them first.")
+        return self.codes[str(annotator)]
+
+    def due(self, now: float) -> list[int]:
+        """The open requests whose time is up."""
+        limit = self.settings.expire_after
+        return [] if limit is None else [r for r, order in self.pending.items() if now >= order.asked + limit]
+
+    @cached_property
+    def items(self) -> pd.DataFrame:
+        return pd.concat(self._tables) if len(self._tables) > 1 else self._tables[0]
+
+    @cached_property
+    def item_names(self) -> "pd.Index[Any]":
+        return self.items.index.astype(str).astype(object)
 
     @property
-    def free(self) -> Decimal | None:
-        budget = self.settings.budget
-        return None if budget is None else budget - self.spent - self.reserved
+    def annotators(self) -> "pd.Index[Any]":
+        return pd.Index([person.id for person in self.people])
+
+    @cached_property
+    def features(self) -> Floats:
+        return np.vstack([self.features_of(table) for table in self._tables])
+
+    def features_of(self, items: pd.DataFrame) -> Floats:
+        return self.settings.feature_map(self.settings.columns.matrix(items, "the campaign"))
+
+    @property
+    def n_labels(self) -> int:
+        return len(self.answers) + sum(len(added.value) for added in self.added)
 
     def labels(self) -> Labels:
-        asked = pairs([self.requests[request] for request in self.answers])
+        """Those from elsewhere, then the answers by request: the order of their arrival does not show."""
+        requests = sorted(self.answers)
+        asked = pairs(self.orders[request] for request in requests)
         return Labels(
             np.concatenate([*(added.item for added in self.added), asked.item]),
             np.concatenate([*(added.annotator for added in self.added), asked.annotator]),
-            np.concatenate([*(added.value for added in self.added), list(self.answers.values())]),
+            np.concatenate([*(added.value for added in self.added), [self.answers[r] for r in requests]]),
             len(self.items),
-            len(self.annotators),
+            len(self.people),
         )
 
     def evidence(self) -> Evidence:
         gold = Gold(np.array(list(self.gold), np.int64), np.array(list(self.gold.values()), np.float64))
-        return Evidence(self.features, self.labels(), gold, self.task.n_classes, self._target())
+        return Evidence(self.features, self.labels(), gold, self.task.n_classes, self.target_row())
 
-    def _target(self) -> int | None:
-        target = self.settings.target
-        if target is None or target in self.annotators:
-            return None if target is None else self.annotators[target]
-        if target != GOLD:
-            raise InputError(f"The target {target!r} is not among the annotators. Add them first.")
-        return len(self.annotators)
+    def target_row(self) -> int | None:
+        if self.target is not None or self.settings.target is None:
+            return self.target
+        if self.settings.target != GOLD:
+            raise InputError(f"The target {self.settings.target!r} is not among the annotators. Add them.")
+        return len(self.people)
 
 
-def pairs(requests: list[Asked]) -> Pairs:
-    return Pairs(
-        np.array([request.item for request in requests], np.int64),
-        np.array([request.annotator for request in requests], np.int64),
-    )
+_EVIDENCE = (
+    records.ItemsAdded,
+    records.ClassesAdded,
+    records.Joined,
+    records.GoldAdded,
+    records.LabelsAdded,
+    records.Answered,
+)
+
+
+def task_of(settings: records.Settings) -> Task:
+    if settings.task == Numbers.name:
+        return Numbers(settings.range)
+    return Classes(settings.classes or (), declared=settings.classes is not None)
+
+
+def pairs(orders: Iterable[Order]) -> Pairs:
+    return Pairs(*np.array([(order.item, order.annotator) for order in orders], np.int64).reshape(-1, 2).T)

@@ -1,11 +1,23 @@
-"""The model of a campaign, refitted when the labels have changed."""
+"""The model of a campaign: a cache, refitted when the labels have changed."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from crowdwise.campaign.books import Books
-from crowdwise.campaign.methods import Fit
+from crowdwise.campaign.methods import Fit, Warm
 from crowdwise.campaign.store import Store
 from crowdwise.models.posterior import Posterior
+from crowdwise.planning.forecast import estimated_error
+
+
+@dataclass
+class _Fitted:
+    books: Books
+    revision: int
+    started: Warm | None
+    posterior: Posterior
+    error: float | None = None
 
 
 class Fitter:
@@ -16,20 +28,32 @@ class Fitter:
     """
 
     def __init__(self, model: Fit, store: Store) -> None:
-        self._model, self._store = model, store
-        self._last: tuple[int, object, Posterior] | None = None
+        self.model, self._store = model, store
+        self._last: _Fitted | None = None
+
+    def is_current(self, books: Books) -> bool:
+        return self._last is not None and self._last.books is books and self._last.revision == books.revision
 
     def posterior(self, books: Books) -> Posterior:
-        if self._last is None or self._last[0] != books.revision:
-            revision, started, ended = self._store.recall() or (None, None, None)
-            warm = started if revision == books.revision else ended
-            rng = np.random.default_rng([books.settings.seed, books.revision])
-            self._last = books.revision, warm, self._model(books.evidence(), rng, warm)
-        return self._last[2]
+        return self._fitted(books).posterior
 
     def advance(self, books: Books) -> Posterior:
         """As `posterior`, and later fits resume from this one. Only while writing."""
-        posterior = self.posterior(books)
-        if self._last is not None and (ended := getattr(posterior, "warm", None)) is not None:
-            self._store.remember((books.revision, self._last[1], ended))
-        return posterior
+        fitted = self._fitted(books)
+        if (ended := getattr(fitted.posterior, "warm", None)) is not None:
+            self._store.remember((books.revision, fitted.started, ended))
+        return fitted.posterior
+
+    def error(self, books: Books) -> float:
+        fitted = self._fitted(books)
+        if fitted.error is None:
+            fitted.error = estimated_error(books.task, fitted.posterior, books.features, books.settings.goal)
+        return fitted.error
+
+    def _fitted(self, books: Books) -> _Fitted:
+        if self._last is None or not self.is_current(books):
+            revision, started, ended = self._store.recall() or (None, None, None)
+            warm = started if revision == books.revision else ended
+            rng = np.random.default_rng([books.settings.seed, books.revision])
+            self._last = _Fitted(books, books.revision, warm, self.model(books.evidence(), rng, warm))
+        return self._last

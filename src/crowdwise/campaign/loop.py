@@ -1,70 +1,46 @@
-"""The one ask-and-tell loop."""
+"""The one ask-and-tell loop, as its users see it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import os
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from decimal import Decimal
-from itertools import islice
-from numbers import Integral
+from datetime import timedelta
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from crowdwise.campaign.books import Books, pairs
+from crowdwise.campaign import asking, records, staffing, stocking, telling, views
+from crowdwise.campaign.books import Books
+from crowdwise.campaign.checks import positive, whole
 from crowdwise.campaign.fitting import Fitter
+from crowdwise.campaign.journal import Journal
 from crowdwise.campaign.methods import Method, method_for
 from crowdwise.campaign.money import Amount, money
-from crowdwise.campaign.records import (
-    Answered,
-    Asked,
-    ClassesAdded,
-    GoldAdded,
-    Id,
-    ItemsAdded,
-    Joined,
-    LabelsAdded,
-    Record,
-    Settings,
-)
+from crowdwise.campaign.progress import Progress, progress
+from crowdwise.campaign.records import Id
 from crowdwise.campaign.store import MemoryStore, Store
-from crowdwise.errors import InputError, choose
-from crowdwise.features.columns import Columns, as_items, known_items
-from crowdwise.features.mapping import learn_feature_map
-from crowdwise.labels.coding import check_ids, code_gold, code_labels, locate, read_answers, read_gold
-from crowdwise.labels.places import shown
-from crowdwise.labels.tasks import Beliefs, Classes, Task
+from crowdwise.errors import InputError
+from crowdwise.features.columns import as_items, known_items
+from crowdwise.labels.coding import code_gold, read_gold
+from crowdwise.labels.tasks import Beliefs
 from crowdwise.models.estimator import annotators_table, estimates_table
-from crowdwise.models.posterior import Posterior
-from crowdwise.planning.market import Market, Pairs
-from crowdwise.planning.policy import Goal, Situation
 
-GOALS: dict[str, Goal] = {"model": "model", "labels": "labels"}
-
-
-@dataclass(frozen=True)
-class Request:
-    id: int
-    item: Id
-    annotator: Id
-    price: Decimal
-
-
-@dataclass(frozen=True)
-class Status:
-    labels: int
-    pending: int
-    budget: Decimal | None
-    spent: Decimal
-    reserved: Decimal
+Location = str | os.PathLike[str]
 
 
 class Campaign:
-    """One labelling job. `ask` hands out requests, and `tell` takes their answers in any order."""
+    """One labelling job. `ask` hands out requests, and `tell` takes their answers in any order.
+
+    Any number of threads and processes may work on one campaign. When a method returns, its change is stored;
+    when it raises, nothing has changed.
+    """
 
     def __init__(self, store: Store, method: Method | None = None) -> None:
-        self._store, self._state = store, Books()
-        settings = self._books.settings
+        """Internal: use `create` or `open`."""
+        self._journal = Journal(store)
+        with self._journal.reading() as books:
+            settings = books.settings
         method = method or method_for(
             settings.task, settings.target is not None, settings.policy, settings.model
         )
@@ -73,237 +49,257 @@ class Campaign:
     @classmethod
     def create(
         cls,
-        location: None = None,
+        location: Location | None = None,
         *,
         items: Any,
         task: str,
         budget: Amount | None = None,
         price: Amount = 1,
-        goal: str | None = None,
+        fee: Amount = 0,
+        annotators: Any = None,
+        gold: Any = None,
         classes: Iterable[Any] | None = None,
+        range: tuple[float, float] | None = None,
         target: Id | None = None,
+        goal: str | None = None,
+        stop_at: float | None = None,
+        cap: int | None = None,
+        expire_after: timedelta | None = timedelta(days=7),
         policy: str | Method = "default",
         model: str | None = None,
         basis: str = "linear",
         seed: int = 0,
     ) -> Self:
-        """Start a campaign in memory.
+        """Start a campaign in a new SQLite file, at a PostgreSQL URL, or in memory if `location` is None.
 
         items: a DataFrame indexed by id, an array of features, or a list of ids.
-        budget: the most that may be spent, or None for no limit.
-        price: of one label, for an annotator with no price of their own.
+        task: "number" or "class". `range` or `classes` declares the answers that are allowed.
+        budget: the most that may be spent, fees included, or None for no limit.
+        price, cap: the price of a label and the most open requests, for annotators with none of their own.
+        fee: what a platform adds to the price, such as "0.2" or "20%".
+        target: for classes, the annotator whose answers are to be predicted, or "gold".
         goal: "model" (the default with features) or "labels" (the default without).
+        stop_at: hand out no more requests while the estimated error is at or below this.
+        expire_after: how long a request keeps its money reserved, or None for ever.
         """
-        if location is not None:
-            raise InputError("Campaigns are kept in memory: pass None as the location.")
         method, policy = (policy, "default") if isinstance(policy, Method) else (None, policy)
         method_for(task, target is not None, policy, model)
-        table = known_items(pd.DataFrame(index=list(items)) if np.ndim(items) == 1 else items)
-        columns = Columns.of(table)
-        raw = columns.matrix(table)
-        rng = np.random.default_rng(_count(seed, "The seed"))
-        settings = Settings(
-            task,
-            None
-            if classes is None
-            else Classes().admitting(pd.Series(list(classes), dtype=object), "classes").names,
-            target,
-            choose(GOALS, goal or ("model" if columns.used else "labels"), "goal"),
-            policy,
-            model,
-            int(seed),
-            None if budget is None else money(budget, "The budget"),
-            money(price, "The price"),
-            columns,
-            learn_feature_map(raw, basis, rng, np.empty(0, np.int64), np.empty(0)),
+        table = stocking.item_table(items)
+        settings = stocking.settings_for(
+            table,
+            task=task,
+            classes=classes,
+            range=range,
+            target=target,
+            goal=goal,
+            policy=policy,
+            model=model,
+            basis=basis,
+            seed=seed,
+            budget=budget,
+            price=price,
+            fee=fee,
+            cap=cap,
+            expire_after=expire_after,
         )
-        if settings.goal == "model" and not columns.used:
-            raise InputError(
-                "The goal 'model' needs items with features. Add some, or use the goal 'labels'."
-            )
-        store = MemoryStore()
-        with store.writing() as new:
-            new += [settings, ItemsAdded(_plain_ids(table.index, "item"), settings.feature_map(raw))]
-        return cls(store, method)
+        draft = MemoryStore()
+        draft.append(0, settings)
+        draft.append(1, records.ItemsAdded(table))
+        campaign = cls(draft, method)
+        if gold is not None:
+            campaign.add_gold(gold)
+        if annotators is not None:
+            campaign.add_annotators(annotators)
+            with campaign._journal.reading() as books:
+                books.target_row()  # refuses a target who is not among them
+        if stop_at is not None:
+            campaign.stop_at(stop_at)
+        if location is None or location == ":memory:":
+            return campaign
+        from crowdwise.campaign.sql.store import SqlStore
 
-    def add_annotators(
-        self, annotators: Iterable[Id] | Mapping[Id, Amount], price: Amount | None = None
-    ) -> None:
-        """Add annotators at any time: a list of ids, or a mapping from id to price."""
-        if isinstance(annotators, str):
-            annotators = [annotators]
-        prices = dict(annotators) if isinstance(annotators, Mapping) else {}
-        names = _plain_ids(pd.Index(list(annotators), dtype=object), "annotator")
-        with self._writing() as (books, new):
-            for name in names:
-                if name in books.annotators:
-                    raise InputError(f"The annotator {name!r} has already joined.")
-                own = prices.get(name, price)
-                new.append(
-                    Joined(name, money(books.settings.price if own is None else own, f"{name}'s price"))
-                )
+        return cls(SqlStore.create(location, draft.read(0)), method)
+
+    @classmethod
+    def open(cls, location: Location) -> Self:
+        from crowdwise.campaign.sql.store import SqlStore
+
+        return cls(SqlStore.open(location))
+
+    def close(self) -> None:
+        """Let go of the database. Nothing is lost without it."""
+        self._journal.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Store all the changes made inside the block when it ends, or none. Other writers wait for it."""
+        with self._journal.writing():
+            yield
+
+    def add_items(self, items: Any) -> None:
+        """They need the features that the first items had."""
+        stocking.add_items(self._journal, items)
 
     def add_gold(self, gold: Any) -> None:
-        """Add trusted answers, by item id."""
-        with self._writing() as (books, new):
-            given = read_gold(gold)
-            coded = code_gold(given, books.items, _admit(books, given, "gold", new))
-            new.append(GoldAdded(coded.item, coded.value))
+        """Add trusted answers, by item id. They replace any earlier gold for the same items."""
+        stocking.add_gold(self._journal, gold)
 
-    def add_labels(self, labels: Any) -> None:
-        """Add labels from elsewhere, without charge. Their annotators join if they are new."""
-        with self._writing() as (books, new):
-            answers = read_answers(labels)
-            coded = code_labels(answers, books.items, _admit(books, answers.label, answers.where, new))
-            codes = dict(books.annotators)
-            names = _plain_ids(answers.annotators, "annotator")
-            for name in names:
-                if name not in codes:
-                    codes[name] = len(codes)
-                    new.append(Joined(name, books.settings.price))
-            new.append(
-                LabelsAdded(
-                    coded.item, np.array([codes[n] for n in names], np.int64)[coded.annotator], coded.value
-                )
+    def add_labels(self, labels: Any) -> int:
+        """Add labels from elsewhere, without charge, and return how many the campaign did not have.
+
+        Their authors are not asked for more until `add_annotators` names them.
+        """
+        return stocking.add_labels(self._journal, labels)
+
+    def add_annotators(self, annotators: Any, price: Amount | None = None, cap: int | None = None) -> None:
+        """Give a list of ids, a mapping from id to price, or a frame with annotator, and price or cap.
+
+        For someone who has joined already, a price or cap applies to their later requests.
+        """
+        staffing.add_annotators(self._journal, annotators, price, cap)
+
+    def pause(self, annotator: Id) -> None:
+        """Give them no new requests. Those that they have stay open."""
+        staffing.set_standing(self._journal, annotator, "paused")
+
+    def leave(self, annotator: Id) -> None:
+        """As `pause`, and their open requests expire."""
+        staffing.set_standing(self._journal, annotator, "left")
+
+    def resume(self, annotator: Id) -> None:
+        staffing.set_standing(self._journal, annotator, "active")
+
+    def erase(self, annotator: Id) -> Id:
+        """As `leave`, and their id is replaced for good. Labels and money stay, under the id returned."""
+        return staffing.set_standing(self._journal, annotator, "erased")
+
+    def top_up(self, amount: Amount) -> None:
+        """Add to the budget. What is owed is paid first."""
+        with self._journal.writing() as books:
+            if books.account.budget is None:
+                raise InputError("This campaign has no budget to top up: its spending has no limit.")
+            added = money(amount, "The top-up")
+            money(books.account.budget + added, "The budget")
+            self._journal.add(records.ToppedUp(added, time.time()))
+
+    def stop_at(self, error: float | None) -> None:
+        """Set the estimated error at which `ask` stops, or with None go on whatever it is."""
+        with self._journal.writing():
+            self._journal.add(
+                records.ErrorWanted(None if error is None else positive(error, "The wanted error"))
             )
 
     def ask(
         self, n: int = 1, annotator: Id | None = None, *, among: pd.DataFrame | None = None
-    ) -> list[Request]:
-        """Hand out up to `n` requests and reserve their price. There are fewer if money or items run out.
+    ) -> asking.Batch:
+        """Hand out `n` requests and reserve their cost. If the list is shorter, its `stopped` says why.
 
         annotator: give them all to this person.
         among: a frame of the only (item, annotator) pairs that can be bought.
         """
-        n = _count(n, "The number of requests")
-        with self._writing() as (books, new):
-            if not books.annotators:
-                raise InputError("There is nobody to ask yet. Add annotators first.")
-            room = np.full(len(books.annotators), n if annotator is None else 0)
-            if annotator is not None:
-                if annotator not in books.annotators:
-                    raise InputError(f"There is no annotator {shown(annotator)}. Add them first.")
-                room[books.annotators[annotator]] = n
-            evidence, pending = books.evidence(), pairs(list(books.pending.values()))
-            used = Pairs(
-                np.append(evidence.labels.item, pending.item),
-                np.append(evidence.labels.annotator, pending.annotator),
-            )
-            market = Market(len(books.items), used, room, books.prices, books.free, self._offered(among))
-            first, prices = len(books.requests), np.array(books.prices, np.float64)
-            situation = Situation(
-                evidence, lambda: self._fitter.advance(books), pending, prices, books.settings.goal, first
-            )
-            rng = np.random.default_rng([books.settings.seed, first, len(evidence.labels)])
-            names, requests = list(books.annotators), []
-            if len(market.annotators()):
-                for item, who in islice(self._policy(situation, market, rng), n):
-                    market.take(item, who)
-                    new.append(Asked(item, who, books.prices[who]))
-                    name = books.items[item : item + 1].tolist()[0]
-                    requests.append(Request(first + len(new), name, names[who], books.prices[who]))
-        return requests
+        n = whole(n, "The number of requests")
+        telling.expire_due(self._journal)
+        return asking.ask(self._journal, self._fitter, self._policy, n, annotator, among)
 
-    def tell(self, request: int, label: Any) -> None:
-        """Record the answer to a request. Telling the same answer again changes nothing."""
-        with self._writing() as (books, new):
-            if not isinstance(request, Integral) or not 1 <= request <= len(books.requests):
-                raise InputError(f"There is no request {shown(request)}. Use the id of one that ask gave.")
-            given = pd.Series([label], index=[request], dtype=object)
-            value = float(_admit(books, given, "answers", new).encode(given, "answers")[0])
-            if request - 1 in books.pending:
-                new.append(Answered(request - 1, value))
-            elif books.answers[request - 1] != value:
-                raise InputError(f"Request {request} already has a different answer.")
+    def pending(self, annotator: Id | None = None) -> list[asking.Request]:
+        """The requests still out."""
+        with self._current() as books:
+            code = None if annotator is None else books.code(annotator)
+            return asking.describe(
+                books, (r for r, o in books.pending.items() if code in (None, o.annotator))
+            )
 
-    def status(self) -> Status:
-        books = self._books
-        return Status(
-            len(books.labels()), len(books.pending), books.settings.budget, books.spent, books.reserved
-        )
+    def tell(self, request: int, label: Any, *, correct: bool = False) -> None:
+        """Record an answer, even a late one. The same again changes nothing; another needs `correct`."""
+        telling.tell_one(self._journal, request, label, correct)
+
+    def tell_all(self, sheet: pd.DataFrame, *, correct: bool = False) -> telling.Receipt:
+        """Record all rows or none: request and label, or item, annotator and label. Blank rows stay open."""
+        return telling.tell_sheet(self._journal, sheet, correct)
+
+    def skip(self, *requests: int) -> None:
+        """The annotator will not answer. The money is freed, and the item may go to someone else."""
+        telling.close(self._journal, requests, "skipped")
+
+    def expire(self, *requests: int) -> None:
+        """Stop waiting for these, as happens by itself after `expire_after`."""
+        telling.close(self._journal, requests, "expired")
+
+    def withdraw(self, *requests: int) -> None:
+        """Take these answers out of the model. They stay paid."""
+        telling.close(self._journal, requests, "withdrawn")
+
+    def status(self) -> views.Status:
+        """The counts and the money. It fits no model."""
+        with self._current() as books:
+            return views.status(books)
+
+    def progress(self) -> Progress:
+        """How good the estimates are thought to be, and what more labels should buy."""
+        with self._current() as books:
+            return progress(books, self._fitter, self._policy)
 
     def consensus(self) -> pd.DataFrame:
         """Every item's estimate from its labels and features."""
-        books = self._books
-        table = estimates_table(self._books.task, self._posterior().consensus(), books.items)
-        return table.assign(labels=books.labels().per_item())
+        with self._journal.reading() as books:
+            table = estimates_table(books.task, self._fitter.posterior(books).consensus(), books.items.index)
+            return table.assign(labels=books.labels().per_item())
 
     def predict(self, items: Any) -> pd.DataFrame:
         """Estimates for any items, from their features alone."""
         table = as_items(items)
-        return estimates_table(self._books.task, self._predictions(table), table.index)
+        with self._journal.reading() as books:
+            return estimates_table(books.task, self._predictions(books, table), table.index)
 
     def predict_proba(self, items: Any) -> pd.DataFrame:
         """For classes: the probability of each, from the items' features alone."""
-        table, task = as_items(items), self._books.task
-        names = task.decode(np.arange(task.n_classes, dtype=np.float64))
-        return pd.DataFrame(self._predictions(table)[:, : len(names)], index=table.index, columns=names)
+        table = as_items(items)
+        with self._journal.reading() as books:
+            names = books.task.decode(np.arange(books.task.n_classes, dtype=np.float64))
+            return pd.DataFrame(self._predictions(books, table)[:, : len(names)], table.index, names)
 
     def annotators(self) -> pd.DataFrame:
-        books = self._books
-        return annotators_table(
-            self._posterior(), books.labels().per_annotator(), pd.Index(list(books.annotators))
-        )
+        """Each one's labels and quality, then their standing, terms and earnings."""
+        with self._current() as books:
+            return self._annotators(books)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Everything in the campaign as plain tables, all of the same moment."""
+        with self._current() as books:
+            tables = views.records_as_tables(books) | {"annotators": self._annotators(books)}
+            tables["consensus"] = self.consensus()
+            tables["predictions"] = self.predict(books.items)
+            return tables
 
     def score(self, truth: "pd.Series[Any]", items: Any = None) -> dict[str, float]:
         """The error of the predictions for `items`, or else of the consensus. The truth is not kept."""
-        if items is None:
-            ids, beliefs = self._books.items, self._posterior().consensus()
-        else:
-            table = known_items(items)
-            ids, beliefs = table.index, self._predictions(table)
         given = read_gold(truth)
-        task = self._books.task
-        known = code_gold(given, ids, opened(task).admitting(given, "truth"), "truth")
-        return task.errors(beliefs[known.item], known.value)
-
-    @property
-    def _books(self) -> Books:
-        for record in self._store.read(self._state.position):
-            self._state.apply(record)
-        return self._state
+        with self._journal.reading() as books:
+            if items is None:
+                ids, beliefs = books.items.index, self._fitter.posterior(books).consensus()
+            else:
+                table = known_items(items)
+                ids, beliefs = table.index, self._predictions(books, table)
+            known = code_gold(given, ids, books.task.unlimited().admitting(given, "truth"), "truth")
+            return books.task.errors(beliefs[known.item], known.value)
 
     @contextmanager
-    def _writing(self) -> Iterator[tuple[Books, list[Record]]]:
-        with self._store.writing() as new:
-            yield self._books, new
+    def _current(self) -> Iterator[Books]:
+        telling.expire_due(self._journal)
+        with self._journal.reading() as books:
+            yield books
 
-    def _posterior(self) -> Posterior:
-        return self._fitter.posterior(self._books)
+    def _annotators(self, books: Books) -> pd.DataFrame:
+        table = annotators_table(
+            self._fitter.posterior(books), books.labels().per_annotator(), books.annotators
+        )
+        return table.join(views.terms(books))
 
-    def _predictions(self, items: pd.DataFrame) -> Beliefs:
-        settings = self._books.settings
-        return self._posterior().predictor.predict(settings.feature_map(settings.columns.matrix(items)))
-
-    def _offered(self, among: pd.DataFrame | None) -> Pairs | None:
-        if among is None:
-            return None
-        books = self._books
-        item = locate(among["item"], books.items, "among")
-        return Pairs(item, locate(among["annotator"], pd.Index(list(books.annotators)), "among", "annotator"))
-
-
-def opened(task: Task) -> Task:
-    return Classes(task.names) if isinstance(task, Classes) else task
-
-
-def _admit(books: Books, answers: "pd.Series[Any]", where: str, new: list[Record]) -> Task:
-    task = books.task.admitting(answers, where)
-    if isinstance(task, Classes) and task.n_classes > books.task.n_classes:
-        new.append(ClassesAdded(task.names[books.task.n_classes :]))
-    return task
-
-
-def _count(value: Any, what: str) -> int:
-    if not isinstance(value, Integral) or int(value) < 0:
-        raise InputError(f"{what} must be a whole number, 0 or more, not {shown(value)}.")
-    return int(value)
-
-
-def _plain_ids(ids: "pd.Index[Any]", what: str) -> tuple[Id, ...]:
-    check_ids(ids, f"{what}s", what)
-    plain = tuple(int(name) if isinstance(name, np.integer) else name for name in ids.tolist())
-    for name in plain:
-        if not isinstance(name, str | int):
-            raise InputError(f"The {what} id {shown(name)} is neither text nor a whole number.")
-    return plain
+    def _predictions(self, books: Books, items: pd.DataFrame) -> Beliefs:
+        return self._fitter.posterior(books).predictor.predict(books.features_of(items))

@@ -5,7 +5,8 @@ from decimal import Decimal, InvalidOperation
 from crowdwise.errors import InputError
 
 Amount = Decimal | str | int | float
-PLACES = 8
+PLACES = 6
+SHARE_PLACES = 6
 LARGEST = Decimal(10) ** 12
 """Within these limits, sums stay exact in Decimal's 28 digits."""
 
@@ -22,3 +23,25 @@ def money(amount: Amount, what: str) -> Decimal:
             f"{what} must be at most {LARGEST:,} with at most {PLACES} decimals, not {amount!r}."
         )
     return Decimal(f"{abs(value):f}")
+
+
+def share(amount: Amount, what: str) -> Decimal:
+    """A share such as 0.2 or "20%"."""
+    text = str(amount).strip()
+    try:
+        value = money(text.removesuffix("%"), what) / (100 if text.endswith("%") else 1)
+    except InputError:
+        value = Decimal(2)
+    if value > 1 or value != round(value, SHARE_PLACES):
+        raise InputError(f"{what} must be a share from 0 to 1, such as 0.2 or 20%, not {amount!r}.")
+    return value
+
+
+def tidy(amount: Decimal) -> Decimal:
+    """The same amount with two decimals, or as many more as it needs."""
+    cents = amount.quantize(Decimal("0.01"))
+    return cents if cents == amount else amount.normalize()
+
+
+def written(amount: Decimal) -> str:
+    return f"{tidy(amount):f}"

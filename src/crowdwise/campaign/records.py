@@ -1,8 +1,13 @@
-"""The records of a campaign's journal. Items, annotators and requests are named by position."""
+"""The records of a campaign's journal. Items, annotators and requests are named by position, from 0.
+
+Records are only ever added. Their fields are stored in users' files: a field added later needs a default.
+"""
 
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
+
+import pandas as pd
 
 from crowdwise.features.columns import Columns
 from crowdwise.features.mapping import FeatureMap
@@ -10,12 +15,17 @@ from crowdwise.labels.table import Floats, Ints
 from crowdwise.planning.policy import Goal
 
 Id = str | int
+Standing = Literal["active", "paused", "left", "erased", "imported"]
+"""Only the active are asked. The imported are known from labels made elsewhere, and have not joined."""
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The first record. `fee` is a share of the price, and `expire_after` is in seconds."""
+
     task: str
     classes: tuple[Any, ...] | None
+    range: tuple[float, float] | None
     target: Id | None
     goal: Goal
     policy: str
@@ -23,14 +33,18 @@ class Settings:
     seed: int
     budget: Decimal | None
     price: Decimal
+    fee: Decimal
+    cap: int | None
+    expire_after: float | None
     columns: Columns
     feature_map: FeatureMap
 
 
 @dataclass(frozen=True)
 class ItemsAdded:
-    ids: tuple[Id, ...]
-    features: Floats
+    """The items as they were given, indexed by id."""
+
+    table: pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -42,10 +56,31 @@ class ClassesAdded:
 class Joined:
     id: Id
     price: Decimal
+    cap: int | None
+
+
+@dataclass(frozen=True)
+class TermsChanged:
+    """For requests made from now on."""
+
+    annotator: int
+    price: Decimal
+    cap: int | None
+
+
+@dataclass(frozen=True)
+class StandingChanged:
+    """`alias` is the id that an erased annotator has from now on."""
+
+    annotator: int
+    standing: Standing
+    alias: str | None = None
 
 
 @dataclass(frozen=True)
 class GoldAdded:
+    """It replaces any earlier gold for the same items."""
+
     item: Ints
     value: Floats
 
@@ -61,15 +96,59 @@ class LabelsAdded:
 
 @dataclass(frozen=True)
 class Asked:
-    item: int
-    annotator: int
-    price: Decimal
+    """A batch of requests, each at its annotator's price of the moment. Times are seconds since 1970."""
+
+    item: list[int]
+    annotator: list[int]
+    time: float
 
 
 @dataclass(frozen=True)
 class Answered:
-    request: int
-    value: float
+    """For a request that has an answer already, this is a correction, and costs nothing."""
+
+    request: list[int]
+    value: list[float]
+    time: float
 
 
-Record = Settings | ItemsAdded | ClassesAdded | Joined | GoldAdded | LabelsAdded | Asked | Answered
+@dataclass(frozen=True)
+class Closed:
+    request: list[int]
+    state: Literal["skipped", "expired", "withdrawn"]
+    time: float
+
+
+@dataclass(frozen=True)
+class ToppedUp:
+    amount: Decimal
+    time: float
+
+
+@dataclass(frozen=True)
+class ErrorWanted:
+    error: float | None
+
+
+@dataclass(frozen=True)
+class ErrorEstimated:
+    labels: int
+    error: float
+
+
+Record = (
+    Settings
+    | ItemsAdded
+    | ClassesAdded
+    | Joined
+    | TermsChanged
+    | StandingChanged
+    | GoldAdded
+    | LabelsAdded
+    | Asked
+    | Answered
+    | Closed
+    | ToppedUp
+    | ErrorWanted
+    | ErrorEstimated
+)

@@ -2,18 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from threading import RLock
 from typing import Any, Protocol
 
-from crowdwise.campaign.records import Record
+from crowdwise.campaign.records import Id, Joined, Record, Settings
 
 
 class Store(Protocol):
     def read(self, start: int) -> Sequence[Record]:
         """The records from position `start` on."""
 
-    def writing(self) -> AbstractContextManager[list[Record]]:
-        """Shut other writers out. What is put in the list is appended at the end, whole or not at all."""
+    def writing(self) -> AbstractContextManager[None]:
+        """Shut other writers out. What is done inside is kept whole or, after an exception, not at all."""
+
+    def append(self, position: int, record: Record) -> None:
+        """Only while writing, at the position after the last."""
+
+    def rename(self, old: Id, new: Id) -> None:
+        """Replace an annotator's id in every record, leaving no trace of it. Only while writing."""
 
     def recall(self) -> Any:
         """What was last given to `remember`, or None. Losing it loses nothing but time."""
@@ -21,12 +28,42 @@ class Store(Protocol):
     def remember(self, cache: Any) -> None:
         """Keep a sampler's state beside the journal. Only while writing."""
 
+    def close(self) -> None: ...
+
+
+NAMING = {Settings: "target", Joined: "id"}
+"""The only fields of the journal that hold an annotator's id."""
+
 
 class MemoryStore:
     def __init__(self) -> None:
         self._records: list[Record] = []
-        self._lock = RLock()
         self._cache: Any = None
+        self._lock = RLock()
+
+    def read(self, start: int) -> Sequence[Record]:
+        with self._lock:
+            return self._records[start:]
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with self._lock:
+            records, length, cache = self._records, len(self._records), self._cache
+            try:
+                yield
+            except BaseException:
+                self._records, self._cache = records[:length], cache
+                raise
+
+    def append(self, position: int, record: Record) -> None:
+        self._records.append(record)
+
+    def rename(self, old: Id, new: Id) -> None:
+        def renamed(record: Any) -> Any:
+            name = getattr(record, field) if (field := NAMING.get(type(record), "")) else None
+            return record if name is None or str(name) != str(old) else replace(record, **{field: new})
+
+        self._records = [renamed(record) for record in self._records]
 
     def recall(self) -> Any:
         return self._cache
@@ -34,12 +71,5 @@ class MemoryStore:
     def remember(self, cache: Any) -> None:
         self._cache = cache
 
-    def read(self, start: int) -> Sequence[Record]:
-        return self._records[start:]
-
-    @contextmanager
-    def writing(self) -> Iterator[list[Record]]:
-        with self._lock:
-            new: list[Record] = []
-            yield new
-            self._records += new
+    def close(self) -> None:
+        pass

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,8 @@ def flatten(value: Any, records: Mapping[str, type]) -> tuple[Any, Arrays]:
                 return value
             case float() | np.floating():
                 return float(value) if math.isfinite(value) else {"kind": "float", "value": str(float(value))}
+            case Decimal():
+                return {"kind": "decimal", "value": str(value)}
             case list():
                 return [plain(part) for part in value]
             case tuple():
@@ -87,6 +90,8 @@ def rebuild(stored: Any, arrays: Arrays, records: Mapping[str, type]) -> Any:
                 return [value(part) for part in stored]
             case {"kind": "float", "value": text}:
                 return float(text)
+            case {"kind": "decimal", "value": text}:
+                return Decimal(text)
             case {"kind": "tuple", "values": values}:
                 return tuple(value(values))
             case {"kind": "dict", "keys": keys, "values": values}:

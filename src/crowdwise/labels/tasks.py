@@ -37,6 +37,12 @@ class Task(Protocol):
     def errors(self, beliefs: Beliefs, truth: Floats) -> dict[str, float]:
         """Scores against encoded truths, `error` first."""
 
+    def expected_error(self, beliefs: Beliefs) -> float:
+        """What `error` would be if the beliefs were right."""
+
+    def unlimited(self) -> Self:
+        """This task without its declared range or list, which a truth need not keep to."""
+
 
 @dataclass(frozen=True)
 class Numbers:
@@ -44,6 +50,13 @@ class Numbers:
     largest: ClassVar[float] = 1e100
     """Squares of anything larger could overflow."""
     n_classes: ClassVar[int] = 0
+    range: tuple[float, float] | None = None
+
+    def unlimited(self) -> Self:
+        return replace(self, range=None)
+
+    def expected_error(self, beliefs: Beliefs) -> float:
+        return float(np.sqrt(np.mean(beliefs[:, 1] ** 2)))
 
     def admitting(self, answers: "pd.Series[Any]", where: str) -> Self:
         return self
@@ -63,16 +76,24 @@ class Numbers:
             where,
             lambda cell: f"{cell} is too large to compute with. Correct it or use a larger unit.",
         )
+        low, high = self.range or (-np.inf, np.inf)
+        outside = (values < low) | (values > high)
+        refuse(
+            answers,
+            outside,
+            where,
+            lambda cell: f"{cell} is outside the range {low:g} to {high:g}. Correct it.",
+        )
         return values
 
     def decode(self, values: Floats) -> Floats:
         return values
 
     def describe(self, beliefs: Beliefs) -> dict[str, Floats]:
-        return {"estimate": beliefs[:, 0], "sd": beliefs[:, 1]}
+        return {"estimate": np.clip(beliefs[:, 0], *self.range or (-np.inf, np.inf)), "sd": beliefs[:, 1]}
 
     def errors(self, beliefs: Beliefs, truth: Floats) -> dict[str, float]:
-        miss = beliefs[:, 0] - truth
+        miss = self.describe(beliefs)["estimate"] - truth
         return {"error": float(np.sqrt(np.mean(miss**2))), "centred_error": float(np.std(miss))}
 
 
@@ -106,11 +127,12 @@ class Classes:
         return replace(self, names=self.names + tuple(sorted(names, key=lambda n: (isinstance(n, str), n))))
 
     def encode(self, answers: "pd.Series[Any]", where: str) -> Floats:
-        refuse(
-            answers, blank(answers), where, lambda _: "the answer is missing. Fill it in or remove the row."
-        )
-        codes, known = self._codes(answers), ", ".join(map(str, self.names[:20]))
-        refuse(answers, codes < 0, where, lambda cell: f"{cell} is not one of the classes: {known}.")
+        codes = self._codes(answers)
+        if (codes < 0).any():
+            missing = "the answer is missing. Fill it in or remove the row."
+            refuse(answers, blank(answers), where, lambda _: missing)
+            known = ", ".join(map(str, self.names[:20]))
+            refuse(answers, codes < 0, where, lambda cell: f"{cell} is not one of the classes: {known}.")
         return codes.astype(np.float64)
 
     def decode(self, values: Floats) -> "np.ndarray[Any, Any]":
@@ -132,11 +154,17 @@ class Classes:
         """A truth of a class that the model has not met counts as a miss."""
         return {"error": float(np.mean(self.likeliest(beliefs) != truth))}
 
+    def expected_error(self, beliefs: Beliefs) -> float:
+        return float(np.mean(1 - beliefs.max(axis=1)))
+
+    def unlimited(self) -> Self:
+        return replace(self, declared=False)
+
     def _codes(self, answers: "pd.Series[Any]") -> Ints:
         """An answer matches a class by value, or else as text: a sheet gives back the class 1 as "1"."""
         lookup: dict[Any, int] = {str(name): code for code, name in enumerate(self.names)}
         lookup |= {name: code for code, name in enumerate(self.names)}
-        row, distinct = pd.factorize(answers)
+        row, distinct = pd.factorize(answers.to_numpy(object) if len(answers) == 1 else answers)
         codes = [lookup.get(answer, lookup.get(str(answer), -1)) for answer in distinct]
         return np.array([*codes, -1], np.int64)[row]
 

@@ -18,6 +18,8 @@ FIRST_CHECKS = 2
 CHECK_SHARE = 0.04
 """With one label an item, an annotator's noise cannot be told from the item's own surprise. So a newcomer's
 first labels, then a falling share down to this one, go to items that are already well known."""
+GOLD_SHARE = 0.7
+"""Of those checks, while the annotator has gold items left."""
 BREADTH = 0.8
 """After n labels, at least BREADTH · √n annotators have been tried, unless the rest cost over twice as much.
 Otherwise the first decent few would get all the work, and a bias that they share would pass for the truth."""
@@ -49,8 +51,9 @@ def best_value(
     for item, annotator in zip(situation.pending.item, situation.pending.annotator, strict=True):
         outlook.assume(item, annotator)
     # Free annotators come first, and among them the better.
-    prices = np.maximum(situation.prices, 1e-6 * situation.prices.max(initial=0) or 1)
+    listed = np.maximum(situation.prices, 1e-6 * situation.prices.max(initial=0) or 1)
     while len(market.annotators()):
+        prices = listed * market.surcharge()
         available = _with_one_newcomer(market, per_annotator, prices, rng)
         worth = outlook.draw(available, rng) / prices[available]
         shortlist = available[np.argsort(-worth, kind="stable")[:SHORTLIST]]
@@ -60,14 +63,29 @@ def best_value(
             shortlist = available[-1:]
         item, annotator = _best_pair(outlook, market, shortlist, prices, CANDIDATES[situation.goal], rng)
         if rng.random() < max(FIRST_CHECKS / (per_annotator[annotator] + 1), CHECK_SHARE):
-            known = np.flatnonzero((per_item > 0) & (per_item < CROWDED))
-            known = rng.choice(known, min(len(known), 256), replace=False)
-            if len(known := known[market.is_open(known, annotator)][:16]):
-                item = int(known[outlook.doubt(known).argmin()])
+            item = _check(outlook, market, annotator, situation.evidence.gold.item, per_item, rng, item)
         yield item, annotator
         outlook.assume(item, annotator)
         per_item[item] += 1
         per_annotator[annotator] += 1
+
+
+def _check(
+    outlook: Outlook,
+    market: Market,
+    annotator: int,
+    gold: Ints,
+    asked: Ints,
+    rng: np.random.Generator,
+    otherwise: int,
+) -> int:
+    """An item on which to test an annotator: gold, or the best known of a few that others have labelled."""
+    if len(gold := gold[market.is_open(gold, annotator)]) and rng.random() < GOLD_SHARE:
+        return int(rng.choice(gold))
+    known = np.flatnonzero((asked > 0) & (asked < CROWDED))
+    known = rng.choice(known, min(len(known), 256), replace=False)
+    known = known[market.is_open(known, annotator)][:16]
+    return int(known[outlook.doubt(known).argmin()]) if len(known) else otherwise
 
 
 def _best_pair(
@@ -79,7 +97,9 @@ def _best_pair(
         own = items[market.is_open(items, annotator)]
         if len(own) < size * 3 / 4:
             own = np.append(own, market.sample_items(annotator, size - len(own), rng))
-            items = np.union1d(items, own)
+            # The same as np.union1d, which takes several times as long on so few.
+            items = np.sort(np.concatenate([items, own]))
+            items = items[np.append(True, items[1:] != items[:-1])]
         gains = outlook.gains(own, annotator) / prices[annotator]
         best.append((gains.max(), int(own[gains.argmax()]), int(annotator)))
     return max(best, key=lambda option: option[0])[1:]

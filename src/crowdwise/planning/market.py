@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Literal
 
 import numpy as np
 
-from crowdwise.labels.table import Bools, Ints
+from crowdwise.labels.table import Bools, Floats, Ints
+
+SURCHARGES = (0.5, 0.75, 1.0), (2.5, 5.0, 30.0)
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,8 @@ class Market:
     """The scratch state of one batch. A policy reads it; the campaign calls `take` after each pick.
 
     `used` are the pairs that may not be asked again. `offered`, if given, are the only pairs that exist, as
-    in a replay. `room` is how many more requests each annotator may get, and `money` is None for no limit.
+    in a replay. `room` is how many more requests each annotator may get, or -1 if they are not being asked,
+    and `money` is None for no limit. `held` counts each one's open requests, and `batch` the new ones wanted.
     """
 
     def __init__(
@@ -33,9 +37,13 @@ class Market:
         costs: Sequence[Decimal],
         money: Decimal | None = None,
         offered: Pairs | None = None,
+        held: Ints | None = None,
+        batch: int = 1,
     ) -> None:
         self.n_items = n_items
-        self._costs, self._money, self._room = costs, money, room.copy()
+        self._costs, self._money, self._room, self._invited = costs, money, room.copy(), room >= 0
+        self._held = np.zeros(len(room), np.int64) if held is None else held.copy()
+        self._work, self._priced_out = int(self._held.sum()) + batch, np.zeros(len(room), bool)
         self._dearest = max(costs, default=Decimal(0))
         # One sorted list of pairs serves both cases: those closed, or else those still on offer.
         self._listed_are_open = offered is not None
@@ -52,6 +60,22 @@ class Market:
 
     def items_left(self, annotators: Ints) -> Ints:
         return self._left[annotators]
+
+    def surcharge(self) -> Floats:
+        """What a policy should multiply each price by, so that the work does not wait on one person.
+
+        It is 1 until they hold half of all that is out, and then steep. But it is finite, so that no money
+        goes to someone useless merely to keep them busy.
+        """
+        share = self._held / max(self._work, 1)
+        return np.where((share >= 0.5) & (self._held > 1), np.interp(share, *SURCHARGES), 1.0)
+
+    def shortage(self) -> Literal["budget", "pool", "annotators"]:
+        """Why there is no annotator left to ask."""
+        if (self._priced_out & (self._left > 0)).any():
+            return "budget"
+        waiting = self._invited & (self._left > 0)
+        return "annotators" if waiting.any() or not self._invited.any() else "pool"
 
     def is_open(self, item: Ints | int, annotator: Ints | int) -> Bools:
         """Whether each pair is still to be had. The arguments broadcast."""
@@ -93,6 +117,7 @@ class Market:
         )
         self._left[annotator] -= 1
         self._room[annotator] -= 1
+        self._held[annotator] += 1
         if self._money is not None:
             self._money -= self._costs[annotator]
             self._drop_unaffordable()
@@ -107,4 +132,6 @@ class Market:
 
     def _drop_unaffordable(self) -> None:
         if self._money is not None and self._money < self._dearest:
-            self._room[[cost > self._money for cost in self._costs]] = 0
+            dear = np.array([cost > self._money for cost in self._costs], bool)
+            self._priced_out |= dear & (self._room > 0)
+            self._room[dear & self._invited] = 0

@@ -1,0 +1,75 @@
+"""How far a campaign has come, and what more labels should buy."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from crowdwise.campaign import asking, views
+from crowdwise.campaign.account import ZERO
+from crowdwise.campaign.books import Books
+from crowdwise.campaign.fitting import Fitter
+from crowdwise.campaign.money import tidy
+from crowdwise.planning.forecast import error_after
+from crowdwise.planning.market import Pairs
+from crowdwise.planning.policy import Policy
+
+AHEAD = 100
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Errors are the model's own estimates, of an RMSE or an error rate, for the campaign's `goal`.
+
+    `history` has `labels`, `spent` and `estimated_error`, up to now. `next_error` is expected once the open
+    requests and `next_labels` more have been answered; those would cost `next_cost`, whatever the budget. The
+    errors are None while there are too few labels, or if the model gives none.
+    """
+
+    task: str
+    goal: str
+    items: int
+    labelled: int
+    estimated_error: float | None
+    wanted_error: float | None
+    history: pd.DataFrame
+    next_labels: int
+    next_cost: Decimal
+    next_error: float | None
+    notes: tuple[str, ...]
+
+
+def progress(books: Books, fitter: Fitter, policy: Policy) -> Progress:
+    history, labels, settings = views.history(books), books.labels(), books.settings
+    error, ahead, picks, notes = None, None, [], tuple[str, ...]()
+    if asking.can_estimate(books) and np.isfinite(fitter.error(books)):
+        error, posterior = fitter.error(books), fitter.posterior(books)
+        now = pd.DataFrame([(len(labels), tidy(books.account.spent), error)], columns=history.columns)
+        earlier = history[history["labels"] != len(labels)]
+        history = pd.concat([earlier, now], ignore_index=True) if len(earlier) else now
+
+        situation = asking.situation_of(books, lambda: posterior)
+        room = np.array([AHEAD if person.standing == "active" else -1 for person in books.people], np.int64)
+        picks = asking.plan(
+            policy, situation, asking.market_of(books, labels, room, None, None, AHEAD), AHEAD, settings.seed
+        )
+        planned = np.array(picks, np.int64).reshape(-1, 2).T
+        coming = Pairs(
+            np.append(situation.pending.item, planned[0]), np.append(situation.pending.annotator, planned[1])
+        )
+        ahead = error_after(books.task, situation, coming, error, np.random.default_rng(settings.seed))
+        notes = posterior.report.notes
+    return Progress(
+        task=settings.task,
+        goal=settings.goal,
+        items=labels.n_items,
+        labelled=int(np.count_nonzero(labels.per_item())),
+        estimated_error=error,
+        wanted_error=books.wanted_error,
+        history=history,
+        next_labels=len(picks),
+        next_cost=tidy(sum((books.cost(books.people[who].price) for _, who in picks), ZERO)),
+        next_error=ahead,
+        notes=notes,
+    )

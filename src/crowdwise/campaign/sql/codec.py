@@ -1,0 +1,49 @@
+"""Records as JSON, with their arrays beside it in NumPy's own format. Never a pickle."""
+
+import io
+import json
+from typing import Any
+
+import numpy as np
+
+from crowdwise.campaign import records
+from crowdwise.formats.plain import flatten, rebuild
+from crowdwise.formats.saved import RECORDS
+
+# These names are in users' campaigns. A class may move or be renamed, but its stored name stays.
+KINDS: dict[str, type] = {
+    **RECORDS,
+    "settings": records.Settings,
+    "items": records.ItemsAdded,
+    "classes": records.ClassesAdded,
+    "joined": records.Joined,
+    "terms": records.TermsChanged,
+    "standing": records.StandingChanged,
+    "gold": records.GoldAdded,
+    "labels": records.LabelsAdded,
+    "asked": records.Asked,
+    "answered": records.Answered,
+    "closed": records.Closed,
+    "top-up": records.ToppedUp,
+    "error-wanted": records.ErrorWanted,
+    "error-estimated": records.ErrorEstimated,
+}
+
+
+def encode(value: Any) -> dict[str, Any]:
+    """The columns `body` and `arrays`."""
+    plain, arrays = flatten(value, KINDS)
+    packed = io.BytesIO()
+    if arrays:
+        np.savez(packed, **arrays)  # type: ignore[arg-type]
+    return {
+        "body": json.dumps(plain, separators=(",", ":"), allow_nan=False),
+        "arrays": packed.getvalue() or None,
+    }
+
+
+def decode(body: str, packed: bytes | None) -> Any:
+    if packed is None:
+        return rebuild(json.loads(body), {}, KINDS)
+    with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
+        return rebuild(json.loads(body), dict(arrays), KINDS)

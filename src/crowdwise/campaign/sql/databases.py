@@ -1,0 +1,100 @@
+"""What differs between SQLite and PostgreSQL: connecting, locking, scrubbing, and hiding a password."""
+
+import os
+import re
+import sqlite3
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from sqlalchemy import Engine, QueuePool, create_engine, make_url
+from sqlalchemy.exc import ArgumentError
+
+from crowdwise.errors import CrowdwiseError, InputError
+
+PATIENCE = 600
+"""Seconds to wait for another writer, who may be running a sampler."""
+
+_SCHEME = re.compile(r"([A-Za-z][\w+.-]+):/")
+
+
+@dataclass(frozen=True)
+class Database:
+    """`name` is safe to show. `begin` starts a transaction that shuts other writers out, and `scrub` rewrites
+    the table of ids so that a replaced one is gone."""
+
+    name: str
+    engine: Engine
+    begin: tuple[str, ...]
+    scrub: tuple[str, ...] = ()
+    file: Path | None = None
+    secrets: tuple[str, ...] = ()
+
+    def hide(self, message: str) -> str:
+        for secret in self.secrets:
+            message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
+        return message
+
+
+def database_at(location: str | os.PathLike[str], create: bool) -> Database:
+    text = os.fspath(location)
+    if scheme := _SCHEME.match(text):
+        if scheme[1].partition("+")[0] in ("postgres", "postgresql"):
+            return _postgres(text)
+        raise InputError(f"A campaign is a file's path or a postgresql:// URL, not a {scheme[1]}:// URL.")
+    if re.search(r"\bpassword\s*=", text):
+        raise InputError("Give a PostgreSQL campaign as a URL: postgresql://USER:PASSWORD@HOST/DATABASE.")
+    return _sqlite(Path(text), create)
+
+
+def _sqlite(path: Path, create: bool) -> Database:
+    if os.path.isdir(path):
+        raise InputError(f"{path} is a folder, and a campaign is one file. Give the file's name.")
+    if not create and not os.path.exists(path):
+        raise InputError(f"There is no campaign at {path}. Check the path, or start one with init (create).")
+    if not os.path.isdir(path.parent):
+        raise InputError(f"The folder {path.parent} does not exist. Make it, or choose another.")
+    uri = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
+
+    def connect() -> sqlite3.Connection:
+        # A rollback journal, not a write-ahead log, so that a campaign at rest is always one file.
+        connection = sqlite3.connect(uri, PATIENCE, isolation_level=None, check_same_thread=False, uri=True)
+        for pragma in ("synchronous = EXTRA", "fullfsync = ON", "secure_delete = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
+
+    engine = create_engine("sqlite://", creator=connect, poolclass=QueuePool, hide_parameters=True)
+    return Database(str(path), engine, ("BEGIN IMMEDIATE",), file=path)
+
+
+def _postgres(text: str) -> Database:
+    # An unescaped @ in the password would make part of it the host's name, and so part of messages.
+    url = None
+    with suppress(ArgumentError, ValueError):
+        url = make_url(text).set(drivername="postgresql+psycopg")
+    if url is None or "@" in f"{url.host}{url.database}" or text.count("@") > 1:
+        raise InputError(
+            "This is not a valid PostgreSQL URL. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with "
+            "any @ : / ? in the user or the password percent-encoded (@ is %40)."
+        )
+    given = [
+        url.password,
+        *(value for key in url.query if "password" in key for value in url.normalized_query[key]),
+    ]
+    secrets = tuple({form for secret in given if secret for form in (secret, unquote(secret))})
+    try:
+        engine = create_engine(
+            url, pool_pre_ping=True, hide_parameters=True, isolation_level="READ COMMITTED"
+        )
+    except ImportError:
+        raise CrowdwiseError(
+            "PostgreSQL needs the extra 'postgres': in crowdwise's folder, pip install '.[postgres]'."
+        ) from None
+    name = f"postgresql://{url.host or ''}{f':{url.port}' if url.port else ''}/{url.database or ''}"
+    begin = (
+        f"SET LOCAL lock_timeout = '{PATIENCE}s'",
+        "SET LOCAL synchronous_commit = on",
+        "SELECT pg_advisory_xact_lock(hashtext('crowdwise'), hashtext(current_schema()))",
+    )
+    return Database(name, engine, begin, ("VACUUM FULL crowdwise_names",), secrets=secrets)

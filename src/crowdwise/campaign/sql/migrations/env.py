@@ -1,0 +1,6 @@
+"""Run by Alembic, on the connection that `schema.upgrade` gives it."""
+
+from alembic import context
+
+context.configure(**context.config.attributes, transactional_ddl=True)
+context.run_migrations()

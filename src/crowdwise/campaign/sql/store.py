@@ -1,0 +1,199 @@
+"""The store on disk."""
+
+import json
+import os
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any, Self
+
+from sqlalchemy import Connection, bindparam, inspect, select
+from sqlalchemy.exc import DBAPIError
+
+from crowdwise.campaign.records import Id, Record, Settings
+from crowdwise.campaign.sql import schema
+from crowdwise.campaign.sql.codec import decode, encode
+from crowdwise.campaign.sql.databases import Database, database_at
+from crowdwise.campaign.store import NAMING
+from crowdwise.errors import CrowdwiseError, InputError
+
+_UNREADABLE = (LookupError, TypeError, ValueError, EOFError, ArithmeticError, zipfile.BadZipFile)
+_READ = (
+    select(schema.journal, schema.names.c.name)
+    .outerjoin(schema.names, schema.names.c.position == schema.journal.c.position)
+    .where(schema.journal.c.position >= bindparam("start"))
+    .order_by(schema.journal.c.position)
+)
+
+
+class SqlStore:
+    """One thread at a time may use an instance. Any number of instances may share a database."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._writer: Connection | None = None
+        self._renamed = False
+
+    @classmethod
+    def create(cls, location: str | os.PathLike[str], first: Sequence[Record]) -> Self:
+        """The tables and the first records appear together or not at all."""
+        store = cls(database := database_at(location, create=True))
+        with store._closing_on_failure(), store._locked() as connection:
+            tables = inspect(connection).get_table_names()
+            if schema.version.name in tables:
+                raise InputError(
+                    f"{database.name} is a campaign already. Use it as it is, or choose another name."
+                )
+            if tables and database.file:
+                raise InputError(f"{database.name} is another program's database. Choose another name.")
+            schema.upgrade(connection)
+            for position, record in enumerate(first):
+                store.append(position, record)
+        return store
+
+    @classmethod
+    def open(cls, location: str | os.PathLike[str]) -> Self:
+        store = cls(database := database_at(location, create=False))
+        with store._closing_on_failure():
+            with store._connection() as connection:
+                if not inspect(connection).has_table(schema.version.name):
+                    raise InputError(
+                        f"{database.name} is not a campaign. Check the name, or start one with init."
+                    )
+                version = store._version(connection)
+            if version != schema.VERSIONS[-1]:
+                with store._locked() as connection:
+                    schema.upgrade(connection)
+        return store
+
+    def read(self, start: int) -> Sequence[Record]:
+        with self._connection() as connection:
+            rows = connection.execute(_READ, {"start": start}).all()
+        records = []
+        for expected, (position, body, arrays, name) in enumerate(rows, start):
+            try:
+                record = decode(body, arrays)
+                if field := NAMING.get(type(record)):
+                    record = replace(record, **{field: json.loads(name)})
+            except _UNREADABLE:
+                record = None
+            if (
+                position != expected
+                or not isinstance(record, Record)
+                or isinstance(record, Settings) != (not position)
+            ):
+                raise self._damaged(f"record {expected} cannot be read")
+            records.append(record)
+        if not start and len(records) < 2:
+            raise self._damaged("it has no settings or no items")
+        return records
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        self._renamed = False
+        with self._locked() as connection:
+            self._version(connection)  # A newer release may have upgraded it since it was opened.
+            yield
+        if self._renamed:
+            # The change is stored. If this fails, the server's own vacuum removes the old row later.
+            with suppress(CrowdwiseError), self._connection() as connection:
+                for statement in self._database.scrub:
+                    connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(statement)
+
+    def append(self, position: int, record: Record) -> None:
+        stored: Any = record
+        with self._connection() as connection:
+            if field := NAMING.get(type(record)):
+                name = json.dumps(getattr(record, field))
+                connection.execute(schema.names.insert(), {"position": position, "name": name})
+                stored = replace(stored, **{field: None})
+            connection.execute(schema.journal.insert(), {"position": position, **encode(stored)})
+
+    def rename(self, old: Id, new: Id) -> None:
+        # The id 7 may be stored as a number in one record and as text in another.
+        forms = [json.dumps(str(old))] + ([str(old)] if str(old).removeprefix("-").isdigit() else [])
+        with self._connection() as connection:
+            connection.execute(
+                schema.names.update().where(schema.names.c.name.in_(forms)), {"name": json.dumps(new)}
+            )
+        self._renamed = True
+
+    def recall(self) -> Any:
+        with self._connection() as connection:
+            row = connection.execute(select(schema.cache)).first()
+        with suppress(*_UNREADABLE):
+            return None if row is None else decode(*row)
+        return None
+
+    def remember(self, cache: Any) -> None:
+        with self._connection() as connection:
+            connection.execute(schema.cache.delete())
+            connection.execute(schema.cache.insert(), encode(cache))
+
+    def close(self) -> None:
+        self._database.engine.dispose()
+
+    def _version(self, connection: Connection) -> str:
+        version = connection.scalar(select(schema.version.c.version_num))
+        if version is None:
+            raise self._damaged("it has no format version")
+        if version not in schema.VERSIONS:
+            raise InputError(
+                f"{self._database.name} was written by a newer release (format version {version}; this one "
+                f"reads up to {schema.VERSIONS[-1]}). It has not been touched. Upgrade crowdwise."
+            )
+        return str(version)
+
+    @contextmanager
+    def _locked(self) -> Iterator[Connection]:
+        with self._connection() as connection, connection.begin():
+            for statement in self._database.begin:
+                connection.exec_driver_sql(statement)
+            self._writer = connection
+            try:
+                yield connection
+            finally:
+                self._writer = None
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        """The writer's, while there is one. The database's failures become messages for the user."""
+        try:
+            if self._writer is not None:
+                yield self._writer
+            else:
+                with self._database.engine.connect() as connection:
+                    yield connection
+        except DBAPIError as error:
+            # Without its cause, whose text could hold a password.
+            raise self._explained(error) from None
+
+    @contextmanager
+    def _closing_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.close()
+            raise
+
+    def _explained(self, error: DBAPIError) -> CrowdwiseError:
+        name, cause = self._database.name, self._database.hide(" ".join(str(error.orig).split()))
+        code = getattr(error.orig, "sqlite_errorname", None) or getattr(error.orig, "sqlstate", None) or ""
+        if code == "SQLITE_NOTADB":
+            return InputError(f"{name} exists and is not a campaign. Check the name.")
+        if code.startswith("SQLITE_CORRUPT"):
+            return self._damaged(cause)
+        if code.startswith(("SQLITE_FULL", "SQLITE_IOERR", "53100")):
+            return CrowdwiseError(
+                f"{name} cannot be written ({cause}). The disk is probably full. Nothing was changed, and "
+                "all that was stored before is safe. Free some space and try again."
+            )
+        if code.startswith(("SQLITE_BUSY", "55P03")):
+            return CrowdwiseError(
+                f"Another process has held {name} for too long. Nothing was changed. Try again."
+            )
+        return CrowdwiseError(f"{name} cannot be used: {cause.rstrip('.')}. Put that right and try again.")
+
+    def _damaged(self, cause: str) -> InputError:
+        return InputError(f"The campaign {self._database.name} is damaged: {cause}. Restore it from a copy.")

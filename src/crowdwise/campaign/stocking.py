@@ -1,0 +1,163 @@
+"""What is put into a campaign: its settings, items, gold, and labels from elsewhere."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdwise.campaign import records
+from crowdwise.campaign.books import Books
+from crowdwise.campaign.checks import plain_ids, positive, whole
+from crowdwise.campaign.journal import Journal
+from crowdwise.campaign.money import Amount, money, share
+from crowdwise.errors import InputError, choose
+from crowdwise.features.columns import Columns, known_items
+from crowdwise.features.mapping import learn_feature_map
+from crowdwise.labels.coding import code_gold, code_labels, read_answers, read_gold
+from crowdwise.labels.places import shown, source
+from crowdwise.labels.tasks import Classes, Numbers, Task
+from crowdwise.planning.policy import Goal
+
+GOALS: dict[str, Goal] = {"model": "model", "labels": "labels"}
+
+
+def item_table(items: Any) -> pd.DataFrame:
+    """The items in a form that can be stored: columns of numbers, and columns of text."""
+    table = known_items(pd.DataFrame(index=list(items)) if np.ndim(items) == 1 else items).infer_objects()
+    ids = pd.Index(plain_ids(table.index, source(table, "items"), "item"), name="item")
+
+    def plain(column: "pd.Series[Any]") -> Any:
+        if column.dtype.kind not in "biuf":
+            return np.array([None if pd.isna(cell) is True else str(cell) for cell in column], dtype=object)
+        own = isinstance(column.dtype, np.dtype)
+        return column.to_numpy(copy=True) if own else column.to_numpy(np.float64, na_value=np.nan)
+
+    Columns.of(table)  # refuses repeated names
+    names = [name if isinstance(name, str | int) else str(name) for name in table.columns.tolist()]
+    kept = pd.DataFrame({name: plain(table.iloc[:, k]) for k, name in enumerate(names)}, index=ids)
+    kept.attrs = dict(table.attrs)
+    return kept
+
+
+def settings_for(
+    items: pd.DataFrame,
+    *,
+    task: str,
+    classes: Iterable[Any] | None,
+    range: tuple[float, float] | None,
+    target: records.Id | None,
+    goal: str | None,
+    policy: str,
+    model: str | None,
+    basis: str,
+    seed: int,
+    budget: Amount | None,
+    price: Amount,
+    fee: Amount,
+    cap: int | None,
+    expire_after: timedelta | None,
+) -> records.Settings:
+    if classes is not None and task != Classes.name:
+        raise InputError("Classes are for the task 'class'. For numbers, declare a range.")
+    if range is not None and task != Numbers.name:
+        raise InputError("A range is for the task 'number'. For classes, list them.")
+    if not (expire_after is None or isinstance(expire_after, timedelta)):
+        raise InputError(f"expire_after must be a timedelta or None, not {shown(expire_after)}.")
+    columns, seed = Columns.of(items), whole(seed, "The seed")
+    nothing = np.empty(0, np.int64), np.empty(0)
+    feature_map = learn_feature_map(columns.matrix(items), basis, np.random.default_rng(seed), *nothing)
+    if not len(feature_map.columns) and (goal == "model" or target is not None):
+        need = "The goal 'model'" if target is None else "A target"
+        raise InputError(f"{need} needs items with features that vary. Add some, or leave it out.")
+    return records.Settings(
+        task=task,
+        classes=None if classes is None else _classes(classes),
+        range=None if range is None else _range(range),
+        target=None
+        if target is None
+        else plain_ids(pd.Index([target], dtype=object), "target", "annotator")[0],
+        goal=choose(GOALS, goal or ("model" if len(feature_map.columns) else "labels"), "goal"),
+        policy=policy,
+        model=model,
+        seed=seed,
+        budget=None if budget is None else money(budget, "The budget"),
+        price=money(price, "The price"),
+        fee=share(fee, "The fee"),
+        cap=None if cap is None else whole(cap, "The cap", 1),
+        expire_after=None if expire_after is None else positive(expire_after.total_seconds(), "The expiry"),
+        columns=columns,
+        feature_map=feature_map,
+    )
+
+
+def _classes(classes: Iterable[Any]) -> tuple[Any, ...]:
+    given = pd.Series([classes] if isinstance(classes, str) else list(classes), dtype=object)
+    names = Classes().admitting(given, "classes").names
+    if len({str(name) for name in names}) < max(len(given), 2):
+        raise InputError(f"Declare two or more classes, all different and none empty, not {given.tolist()}.")
+    return names
+
+
+def _range(ends: Any) -> tuple[float, float]:
+    try:
+        low, high = map(float, ends)
+    except (TypeError, ValueError):
+        low = high = 0.0
+    if not low < high:
+        raise InputError(f"The range must be two numbers, the lower first, not {shown(ends)}.")
+    return low, high
+
+
+def add_items(journal: Journal, items: Any) -> None:
+    table = item_table(items)
+    with journal.writing() as books:
+        if (known := table.index.astype(str).isin(books.item_names)).any():
+            name = shown(table.index[known][0])
+            raise InputError(
+                f"{source(table, 'items')}: the item {name} is in the campaign already. Remove it."
+            )
+        books.features_of(table)  # refuses items that lack a feature
+        journal.add(records.ItemsAdded(table))
+
+
+def add_gold(journal: Journal, gold: Any) -> None:
+    given = read_gold(gold)
+    with journal.writing() as books:
+        task = books.task.admitting(given, source(given, "gold"))
+        coded = code_gold(given.set_axis(given.index.astype(str)), books.item_names, task)
+        admit(journal, books, task)
+        journal.add(records.GoldAdded(coded.item, coded.value))
+
+
+def add_labels(journal: Journal, labels: Any) -> int:
+    """Returns how many were new. One that the campaign has already is left out, so a retry is safe."""
+    answers = read_answers(labels)
+    if answers.rows is None:
+        answers = replace(answers, item=answers.item.astype(str))
+    elif not isinstance(answers.rows, pd.RangeIndex):
+        answers = replace(answers, rows=answers.rows.astype(str))
+    names = plain_ids(answers.annotators, answers.where, "annotator")
+    with journal.writing() as books:
+        task = books.task.admitting(answers.label, answers.where)
+        coded, had = code_labels(answers, books.item_names, task), books.labels()
+        admit(journal, books, task)
+        for name in names:
+            if str(name) not in books.codes:
+                # Whoever labelled for an earlier project is not waiting for work in this one.
+                journal.add(records.Joined(name, books.settings.price, books.settings.cap))
+                journal.add(records.StandingChanged(books.code(name), "imported"))
+        coded = replace(coded, annotator=np.array([books.code(n) for n in names], np.int64)[coded.annotator])
+        keys = (pd.MultiIndex.from_arrays([one.item, one.annotator, one.value]) for one in (coded, had))
+        new = coded.select(~next(keys).isin(next(keys)))
+        if len(new):
+            journal.add(records.LabelsAdded(new.item, new.annotator, new.value))
+        return len(new)
+
+
+def admit(journal: Journal, books: Books, task: Task) -> None:
+    """Record the classes that `task` has beyond the campaign's."""
+    if isinstance(task, Classes) and task.n_classes > books.task.n_classes:
+        journal.add(records.ClassesAdded(task.names[books.task.n_classes :]))
