@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from crowdwise.labels.table import Floats
+from crowdwise.labels.table import Floats, total
 from crowdwise.models.classes.votes import Votes, normalised, totals
 
 SKILLS = np.array([-0.95, -0.6, 0, 0.3, 0.55, 0.8, 1, 1.35, 1.7, 1.95])
@@ -76,7 +76,7 @@ class Habits:
         """Annotators x answers, and the chance of each vote as a guess, learned without it."""
         counts = votes.per_answer(self.guessed[None])[0]
         # Each annotator has at most one say in the crowd's guess, so that no prolific one sets it.
-        crowd = 5 * votes.answer_shares + (counts / (counts.sum(axis=1, keepdims=True) + 5)).sum(axis=0)
+        crowd = 5 * _expected_guess(votes) + (counts / (counts.sum(axis=1, keepdims=True) + 5)).sum(axis=0)
         counts = counts + np.outer(conformity or self.conformity, crowd / crowd.sum())
         sums = counts.sum(axis=1)
         left_out = (counts.take(votes.cell) - self.guessed) / (sums[votes.annotator] - self.guessed)
@@ -106,13 +106,12 @@ def blind_chances(votes: Votes, others: Floats, usual: Floats, guess: Floats) ->
     """The same for the votes that stand `alone`, given only how common each class is among them.
 
     Their chances are divided by these. Otherwise the mere frequency of an answer would decide who is skilled,
-    and a rare class would pass for noise.
+    and a rare class would pass for noise. It may still show that someone is not backwards.
     """
     common, answer = others[:, votes.alone].sum(axis=1) / max(len(votes.alone), 1), votes.answer[votes.alone]
-    right = common[answer]
-    return np.stack(
-        [(1 - right) / (votes.n_classes - 1), guess[votes.alone], (common @ usual)[answer], right]
-    )
+    who, right, wrong = votes.annotator[votes.alone], common[answer], (1 - common[answer]) / (len(common) - 1)
+    contrary = total(who, np.log(wrong / right), votes.n_annotators)[who] > 0
+    return np.stack([np.where(contrary, wrong, right), guess[votes.alone], (common @ usual)[answer], right])
 
 
 def relative_likelihood(votes: Votes, mixes: Floats, chances: Floats, blind: Floats) -> Floats:
@@ -166,6 +165,7 @@ def updated(votes: Votes, habits: Habits, others: Floats, refit: bool) -> tuple[
     believed *= votes.share / believed.sum(axis=0)
 
     scale = votes.share / chance
+    by_usual[:, votes.alone] = 0
     usual = totals(votes.answer, others * by_usual * scale, votes.n_classes)
     usual += USUAL_WEIGHT * votes.n_classes * _expected_confusion(votes)
     usual /= usual.sum(axis=1, keepdims=True)
@@ -200,5 +200,10 @@ def _concentration(votes: Votes, fits: Floats, levels: Floats, expected: Floats)
 
 
 def _expected_confusion(votes: Votes) -> Floats:
-    """Mistakes are expected to follow the answers' shares. Even ones would explain a rare class away."""
-    return USUAL_SKILL * np.eye(votes.n_classes) + (1 - USUAL_SKILL) * votes.answer_shares
+    return USUAL_SKILL * np.eye(votes.n_classes) + (1 - USUAL_SKILL) * _expected_guess(votes)
+
+
+def _expected_guess(votes: Votes) -> Floats:
+    """Even, if second opinions can check that. If not, even guesses would explain a rare class away."""
+    unchecked = len(votes.alone) / max(len(votes), 1)
+    return unchecked * votes.answer_shares + (1 - unchecked) / votes.n_classes

@@ -22,6 +22,8 @@ EXPECTED_SPREAD = 2.0
 """The variance that all the features together are expected to give a logit. It counts as one known weight."""
 SHARPNESS_PRECISION = 2.0
 """Of the prior on `sharpness`, around 1."""
+PROOF = 4.0
+"""The gain in left-out log likelihood at which the features have half their say against the labels."""
 STEPS = 8
 
 
@@ -39,7 +41,8 @@ class SoftmaxPredictor:
 
 @dataclass(frozen=True)
 class Regression:
-    """`variance` is the prior's, for each column, and `sharpness` a factor that calibrates the logits.
+    """`variance` is the prior's, for each column, and `sharpness` calibrates the logits: it is a
+    factor on their distance from the `typical` ones.
 
     `logits` and `doubt` (their variance) are for each fitted item, as if it had been left out.
     """
@@ -48,6 +51,7 @@ class Regression:
     covariance: Floats
     variance: Floats
     sharpness: float
+    typical: Floats
     logits: Floats
     doubt: Floats
     curvature: Floats
@@ -61,6 +65,7 @@ class Regression:
             np.diag(variance),
             variance,
             1.0,
+            intercepts,
             np.tile(intercepts[:, None], size),
             np.zeros(size),
             np.full(size, 0.5 / len(prevalence)),
@@ -68,7 +73,9 @@ class Regression:
 
     @property
     def predictor(self) -> SoftmaxPredictor:
-        return SoftmaxPredictor(self.sharpness * self.weights, self.covariance)
+        weights = self.sharpness * self.weights
+        weights[:, 0] += (1 - self.sharpness) * self.typical
+        return SoftmaxPredictor(weights, self.covariance)
 
     def updated(self, design: Floats, likelihood: Floats) -> Self:
         """A few steps towards the fit to `likelihood`, classes x items. Repeat it until it settles."""
@@ -86,16 +93,19 @@ class Regression:
         # with nothing else to go on that would pass for evidence that the annotators are wrong.
         spread = np.maximum(quadratic(design, covariance) - 1 / (curvature.sum() + penalty[0]), 0)
         doubt = spread / np.maximum(1 - curvature * spread, 0.05)
-        left_out = _moderated(logits - doubt * (posterior - prior), doubt)
+        left_out = logits - doubt * (posterior - prior)
 
         # MacKay's fixed-point step on the evidence.
         known, squares = free * (1 - np.diag(covariance) * penalty), np.sum(weights**2, axis=0)
-        variance = np.full(
-            len(known), (squares[1:].sum() + _expected_variance(design)) / (known[1:].sum() + 1)
-        )
+        shared = (squares[1:].sum() + _expected_variance(design)) / (known[1:].sum() + 1)
+        variance = np.full(len(known), shared)
         variance[0] = (squares[0] + EXPECTED_IMBALANCE) / (known[0] + 1)
-        sharpness = _sharpened(self.sharpness, left_out, likelihood) if design.shape[1] > 1 else 1.0
-        return type(self)(weights, covariance, variance, sharpness, sharpness * left_out, doubt, curvature)
+
+        typical = logits.mean(axis=1, keepdims=True)
+        base, distance = _moderated(typical, doubt), _moderated(left_out - typical, doubt)
+        sharpness = _sharpened(self.sharpness, base, distance, likelihood)
+        left_out = base + _proven(base, sharpness * distance, likelihood) * sharpness * distance
+        return type(self)(weights, covariance, variance, sharpness, typical[:, 0], left_out, doubt, curvature)
 
 
 def mode(design: Floats, likelihood: Floats, penalty: Floats, start: Floats, root: Floats) -> Floats:
@@ -126,15 +136,23 @@ def _curvature(prior: Floats, posterior: Floats, doubt: Floats) -> Floats:
     return trace / (free + doubt * trace * (free / rank - 1))
 
 
-def _sharpened(sharpness: float, logits: Floats, likelihood: Floats) -> float:
-    """One Gauss-Newton step on the factor that best predicts left-out items.
-
-    It may fall to 0, or features that mislead by chance would count as evidence against the annotators.
-    """
-    prior = normalised(sharpness * logits)
-    slopes = np.einsum("ki,ki->i", _times(prior, likelihood) - prior, logits)
-    step = (slopes.sum() + SHARPNESS_PRECISION * (1 - sharpness)) / (slopes @ slopes + SHARPNESS_PRECISION)
+def _sharpened(sharpness: float, base: Floats, distance: Floats, likelihood: Floats) -> float:
+    """One Newton step on the factor that best predicts left-out items."""
+    prior = normalised(base + sharpness * distance)
+    change = _times(prior, likelihood) - prior
+    slopes = np.einsum("ki,ki->i", change, distance)
+    centred = distance - np.einsum("ki,ki->i", prior, distance)
+    # The second derivative, or where that is too flat to trust, its estimate from the slopes.
+    bend = max(slopes @ slopes - np.sum(change * centred**2), slopes @ slopes)
+    step = (slopes.sum() + SHARPNESS_PRECISION * (1 - sharpness)) / (bend + SHARPNESS_PRECISION)
     return float(max(sharpness + np.clip(0.7 * step, -1, 0.3), 0))
+
+
+def _proven(base: Floats, distance: Floats, likelihood: Floats) -> float:
+    """0 to 1. Without it, features that fit by chance would count as evidence against the annotators."""
+    plain, informed = (np.log((normalised(one) * likelihood).sum(axis=0)) for one in (base, base + distance))
+    gain = max(float(np.sum(informed - plain)), 0)
+    return gain**2 / (gain**2 + PROOF**2)
 
 
 def _times(prior: Floats, likelihood: Floats) -> Floats:
