@@ -108,11 +108,16 @@ class SharedBiasClassifier(ClassEstimator):
         readout = np.eye(posterior.design.shape[1])[1:]
         if mapping.basis != "linear":
             standard = (raw[:, mapping.columns] - mapping.mean) / mapping.sd
-            readout = np.linalg.lstsq(standard, posterior.design)[0]
+            readout = np.linalg.lstsq(standard, posterior.design)[0].astype(np.float64)
         readout = np.vstack([posterior.design.mean(axis=0), readout])
         classes = names if len(names) > 2 else names[1:]
         weights = weights_table(
-            posterior.predictor, posterior.grouping[0], readout, ["(intercept)", *features], classes
+            posterior.predictor,
+            posterior.votes,
+            posterior.grouping[0],
+            readout,
+            ["(intercept)", *features],
+            classes,
         )
         notes = fitted.report.notes
         if len(posterior.evidence.gold) and posterior.predictor.target < len(fitted.annotators):

@@ -44,7 +44,7 @@ def diagnose(
     """For each kind of quantity, the worst figures among the classes and the `probes`, which are items."""
     problems, start = len(predictor.z), votes.start()
     positive = np.arange(problems) if problems > 1 else np.array([1])
-    fit = np.zeros(predictor.z.shape[:2])
+    fit: Floats = np.zeros((problems, predictor.z.shape[1]))
     for row in range(votes.n_rows):
         beta = predictor.weights(row)
         for first in range(start[row], start[row + 1], 200):
@@ -71,7 +71,7 @@ def diagnose(
 
 def crowded(predictor: BiasPredictor) -> tuple[str, ...]:
     """A sentence, if K is too small."""
-    share, K = predictor.z.any(axis=2).all(axis=2).mean(axis=1).max(), predictor.z.shape[3]
+    share, K = predictor.z.max(axis=2).min(axis=2).mean(axis=1).max(), predictor.z.shape[3]
     message = f"Every bias was in use in {share:.0%} of the samples, so K = {K} may be too small. Raise K."
     return (message,) if share > FULL else ()
 

@@ -54,12 +54,23 @@ def find_groups(predictor: BiasPredictor, probes: Floats, votes: Votes) -> tuple
 
 
 def weights_table(
-    predictor: BiasPredictor, group: Ints, readout: Floats, features: Sequence[Any], classes: Sequence[Any]
+    predictor: BiasPredictor,
+    votes: Votes,
+    group: Ints,
+    readout: Floats,
+    features: Sequence[Any],
+    classes: Sequence[Any],
 ) -> pd.DataFrame:
-    """Each group's mean β, and its difference from the target's. `readout` turns β into weights."""
+    """Each group's β, a mean over its labels, and how it differs from the target's.
+
+    `readout` turns β into the weights of `features`.
+    """
     target, parts = predictor.weights(predictor.target) @ readout.T, []
     for number in range(group.max() + 1):
-        share = predictor.z[:, :, group == number].mean(axis=2, keepdims=True)
+        labels = np.diff(votes.start())[group == number]
+        share = np.einsum("pslk,l->psk", predictor.z[:, :, group == number], labels / labels.sum())[
+            :, :, None
+        ]
         weight = (share @ predictor.gamma)[:, :, 0] @ readout.T
         columns: dict[str, Any] = {
             "group": number,
