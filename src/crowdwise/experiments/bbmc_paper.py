@@ -31,7 +31,7 @@ from crowdwise.planning.policy import Policy, Situation
 from crowdwise.planning.shift import perturbed_chain, reweighting
 from crowdwise.report.bbmc_plots import curves_plot, table_plot
 
-QUERIES = 50
+QUERIES = 40
 SCORE_EVERY = 5
 SAMPLER = BiasSettings(alpha=ALPHA, chains=1, burn_in=2000, samples=200)
 FEW = 40

@@ -46,7 +46,8 @@ def reweighting(situation: Situation, market: Market, rng: np.random.Generator) 
     return _largest_shift(reweighted_shifts, situation, market, rng)
 
 
-default_shift = perturbed_chain
+default_shift = reweighting
+"""It measures as well when only the target is asked, somewhat better when anyone may be, and is faster."""
 
 
 def expected_shift(
