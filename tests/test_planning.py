@@ -73,5 +73,6 @@ def test_the_gain_is_the_fall_in_variance_over_the_pool(goal):
     for asked in (12, 12, 3, 9):
         slow = [variance(heard) - variance(heard + precision * one) for one in np.eye(14)]
         np.testing.assert_allclose(outlook.gains(np.arange(14), 1), slow, rtol=1e-6)
+        assert 14 * outlook.mean_variance() == pytest.approx(variance(heard))
         outlook.assume(asked, 1)
         heard[asked] += precision

@@ -58,7 +58,8 @@ def progress(books: Books, fitter: Fitter, policy: Policy) -> Progress:
         coming = Pairs(
             np.append(situation.pending.item, planned[0]), np.append(situation.pending.annotator, planned[1])
         )
-        ahead = error_after(books.task, situation, coming, error, np.random.default_rng(settings.seed))
+        rng, warm = np.random.default_rng(settings.seed), getattr(posterior, "warm", None)
+        ahead = error_after(books.task, situation, coming, lambda less: fitter.model(less, rng, warm), rng)
         notes = posterior.report.notes
     return Progress(
         task=settings.task,

@@ -103,7 +103,7 @@ class Classes:
 
     name: ClassVar[str] = "class"
     most: ClassVar[int] = 200
-    """Each annotator has a classes x classes table, and more classes than this are nearly always a mistake."""
+    """Each annotator has a classes x classes table, and more than this are nearly always a mistake."""
     names: tuple[Any, ...] = ()
     declared: bool = False
 

@@ -78,6 +78,11 @@ class VarianceOutlook:
         follows = self._follows[items]
         return follows**2 * quadratic(self._design[items], self._covariance) + follows * self._unexplained
 
+    def mean_variance(self) -> float:
+        """What the gains are taken from, for each item of the pool."""
+        own = self._unexplained * (self._wanted @ self._follows) if self._own_values else 0
+        return float((np.sum(self._covariance * self._moments) + own) / len(self._design))
+
     def assume(self, item: int, annotator: int) -> None:
         row, before, precision = self._design[item], self._follows[item], self._expected[annotator]
         after = self._follows[item] = before / (1 + before * self._unexplained * precision)
