@@ -15,7 +15,7 @@ import pandas as pd
 
 from crowdwise import CrowdClassifier
 from crowdwise.experiments.crowds import recorded_trial, repeat_seeds
-from crowdwise.experiments.runs import run
+from crowdwise.experiments.runs import run, start
 from crowdwise.labels.tasks import Classes
 
 Crowd = tuple[pd.DataFrame, pd.DataFrame, pd.Series]
@@ -118,7 +118,7 @@ def stress(data: Path, repeats: int) -> Rows:
     }
     for name, make in crowds.items():
         found = []
-        for seed in range(3 * repeats):
+        for seed in range(2 * repeats):
             items, labels, truth = make(np.random.default_rng([1, seed]))
             own = scores(CrowdClassifier().fit(items, labels).consensus_, truth)
             found.append({"majority vote": vote_accuracy(labels, truth), **own.iloc[:2]})
@@ -135,21 +135,38 @@ def replays(crowd: Crowd, repeats: int, policy: str, marks: list[int]) -> dict[s
 
 
 def summary(policy: str, errors: pd.DataFrame, started: float) -> dict[str, object]:
-    found = {f"error at {mark}": f"{row.mean():.3f} ± {row.sem():.3f}" for mark, row in errors.iterrows()}
+    found = {
+        f"error at {mark}": f"{row.mean():.3f}" + (f" ± {row.sem():.3f}" if len(row) > 1 else "")
+        for mark, row in errors.iterrows()
+    }
     return {"policy": policy, **found, "seconds": round((time.process_time() - started) / errors.shape[1], 1)}
 
 
 def music(data: Path, repeats: int) -> Rows:
     crowd = read(data / "music_genre")
     for policy in ("default", "random"):
-        yield replays(crowd, repeats, policy, [100, 300, 500, 750])
-    yield replays(crowd, repeats, "usual", [100, 300, 500, 1500])
+        yield replays(crowd, repeats, policy, [300, 750])
+    yield usual(crowd, repeats, [750, 1500])
+
+
+def usual(crowd: Crowd, repeats: int, marks: list[int]) -> dict[str, object]:
+    """This policy reads no model, so it can buy all the labels up to a mark at once."""
+    started, errors = time.process_time(), pd.DataFrame(index=marks)
+    for seed in repeat_seeds(0, repeats):
+        trial = recorded_trial(crowd[1], crowd[0], crowd[2], task=Classes(), seed=seed)
+        campaign = start(trial, "usual", "linear")
+        for mark in marks:
+            for request in campaign.ask(mark - campaign.status().labels, among=trial.pairs):
+                campaign.tell(request.id, trial.answer(request.item, request.annotator))
+            errors.loc[mark, seed] = campaign.score(trial.truth, trial.test)["error"]
+    return summary("usual", errors, started)
 
 
 def sentiment(data: Path, repeats: int) -> Rows:
-    crowd, marks, repeats = read(data / "sentiment_polarity"), [6000, 9000, 12000], max(repeats // 3, 1)
-    for policy in ("default", "random", "usual"):
+    crowd, marks, repeats = read(data / "sentiment_polarity"), [6000, 9000, 12000], max(repeats // 10, 1)
+    for policy in ("default", "random"):
         yield replays(crowd, repeats, policy, marks)
+    yield usual(crowd, repeats, marks)
     started = time.process_time()
     errors = [pd.Series(dict(active_lab(crowd, marks, np.random.default_rng(s)))) for s in range(repeats)]
     yield summary("ActiveLab", pd.concat(errors, axis=1), started)

@@ -1,20 +1,19 @@
 """The usual practice, as a baseline: each item's majority vote, and a logistic regression on those votes."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 
 from crowdwise.labels.table import Evidence, Floats, Ints
 from crowdwise.labels.tasks import Beliefs
-from crowdwise.models.classes.regression import SoftmaxPredictor
-from crowdwise.models.classes.votes import IMPOSSIBLE, Votes, normalised, totals
+from crowdwise.models.classes.regression import SoftmaxPredictor, covariance_root, mode
+from crowdwise.models.classes.votes import Votes, normalised, totals
 from crowdwise.models.linear import with_intercept
 from crowdwise.models.posterior import Report
 
-INVERSE_PENALTIES = np.logspace(-3, 2, 11)
+PENALTIES = np.logspace(3, -2, 11)
+INTERCEPT_PENALTY = 0.1
+"""Slight, but it keeps the weights finite for a class that never wins."""
 FOLDS = 5
 
 
@@ -40,45 +39,34 @@ class MajorityPosterior:
 
 
 def fit_majority(evidence: Evidence) -> MajorityPosterior:
-    """Gold replaces an item's votes. In the regression, classes that tie share the item."""
+    """Gold replaces an item's votes. In the regression, an item with a tie may be of any class that tied."""
     votes = Votes.of(evidence)
     cast = (np.arange(votes.n_classes)[:, None] == votes.answer) * votes.share
-    counts = np.where(votes.gold.any(axis=0), votes.gold == 0, totals(votes.item, cast, len(votes.seen)))
+    counts = np.where(votes.has_gold, votes.gold == 0, totals(votes.item, cast, len(votes.seen)))
     winners = counts >= counts.max(axis=0) - 1e-9
-    weights = _tuned(evidence.features[votes.seen], winners / winners.sum(axis=0))
+    weights = _tuned(with_intercept(evidence.features[votes.seen]), winners * 1.0)
     predictor = SoftmaxPredictor(weights, np.zeros((weights.shape[1],) * 2))
     report = Report(True, 1, ("The model 'majority' treats all annotators alike, so it gives no quality.",))
     return MajorityPosterior(evidence, votes.seen, (counts / counts.sum(axis=0)).T, predictor, report)
 
 
-def _tuned(features: Floats, targets: Floats) -> Floats:
-    """The penalty is chosen by cross-validated log loss, on folds that do not depend on the rows' order."""
-    if not features.shape[1] or len(features) < FOLDS:
-        return _path(features[:, :0], targets, INVERSE_PENALTIES[:1], features.shape[1])[0]
-    fold, losses = np.argsort(np.lexsort(features.T)) % FOLDS, np.zeros(len(INVERSE_PENALTIES))
-    for held in (fold == number for number in range(FOLDS)):
-        design = with_intercept(features[held])
-        path = _path(features[~held], targets[:, ~held], INVERSE_PENALTIES, features.shape[1])
-        losses -= [np.sum(targets[:, held] * np.log(normalised(w @ design.T) + 1e-6)) for w in path]
-    return _path(features, targets, INVERSE_PENALTIES[[losses.argmin()]], features.shape[1])[0]
+def _tuned(design: Floats, winners: Floats) -> Floats:
+    """Weaken the penalty until the cross-validated log loss rises. The folds ignore the order of the rows."""
+    weights, chosen, least = np.zeros((FOLDS, len(winners), design.shape[1])), PENALTIES[0], np.inf
+    if design.shape[1] > 1 and len(design) >= FOLDS:
+        fold = np.argsort(np.lexsort(design.T)) % FOLDS
+        for penalty in PENALTIES:
+            loss = 0.0
+            for number, held in enumerate(fold == np.arange(FOLDS)[:, None]):
+                weights[number] = _logistic(design[~held], winners[:, ~held], penalty, weights[number])
+                loss -= np.log((normalised(weights[number] @ design[held].T) * winners[:, held]).sum(0)).sum()
+            if loss > least:
+                break
+            chosen, least = penalty, loss
+    return _logistic(design, winners, chosen, weights.mean(axis=0))
 
 
-def _path(features: Floats, targets: Floats, inverse_penalties: Floats, width: int) -> Floats:
-    """Penalties x classes x weights. With nothing to regress on, the weights give the classes' shares."""
-    path = np.zeros((len(inverse_penalties), len(targets), width + 1))
-    winner, item = np.nonzero(targets)
-    met = np.unique(winner)
-    if not features.shape[1] or len(met) < 2:
-        path[:, :, 0] = np.log(targets.sum(axis=1) + 0.5)
-        return path
-    path[:, :, 0] = IMPOSSIBLE
-    model = LogisticRegression(warm_start=True, max_iter=300)
-    with warnings.catch_warnings():
-        # The weakest penalties converge slowly, and a small sample may have nearly as many classes as items.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        for weights, inverse_penalty in zip(path, inverse_penalties, strict=True):
-            model.set_params(C=inverse_penalty).fit(features[item], winner, targets[winner, item])
-            fitted = np.column_stack([model.intercept_, model.coef_])
-            weights[met] = fitted if len(met) > 2 else fitted * [[-0.5], [0.5]]
-    return path
+def _logistic(design: Floats, winners: Floats, penalty: float, start: Floats) -> Floats:
+    penalties = np.append(INTERCEPT_PENALTY, np.full(design.shape[1] - 1, penalty))
+    root = covariance_root(design, np.full(len(design), 0.5 / len(winners)), penalties)
+    return mode(design, winners, penalties, start, root, steps=100)

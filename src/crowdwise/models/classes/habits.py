@@ -132,7 +132,7 @@ def first_messages(votes: Votes, habits: Habits) -> Floats:
     """Annotators start out judged by gold alone, which can then overrule a majority that is backwards."""
     guess = habits.guesses(votes)[1]
     chances = anchor_chances(votes, normalised(votes.gold).take(votes.item, axis=1), habits.usual, guess)
-    chances[:, ~votes.gold.any(axis=0)[votes.item]] = 1
+    chances[:, ~votes.has_gold[votes.item]] = 1
     return _on_path(
         votes, judged(votes, (MIXES.T @ chances) ** votes.share, habits.shares)[1], habits.usual, guess
     )[0]

@@ -80,14 +80,14 @@ class Regression:
     def updated(self, design: Floats, likelihood: Floats) -> Self:
         """A few steps towards the fit to `likelihood`, classes x items. Repeat it until it settles."""
         penalty, free = 1 / self.variance, len(likelihood) - 1
-        root = _covariance_root(design, self.curvature, penalty)
+        root = covariance_root(design, self.curvature, penalty)
         weights = mode(design, likelihood, penalty, self.weights, root)
         logits = weights @ design.T
         prior = normalised(logits)
         posterior = _times(prior, likelihood)
 
         curvature = _curvature(prior, posterior, self.doubt)
-        root = _covariance_root(design, curvature, penalty)
+        root = covariance_root(design, curvature, penalty)
         covariance = root @ root.T
         # The classes' overall shares are kept as fitted. Left out, they would lean against every label, and
         # with nothing else to go on that would pass for evidence that the annotators are wrong.
@@ -108,7 +108,9 @@ class Regression:
         return type(self)(weights, covariance, variance, sharpness, typical[:, 0], left_out, doubt, curvature)
 
 
-def mode(design: Floats, likelihood: Floats, penalty: Floats, start: Floats, root: Floats) -> Floats:
+def mode(
+    design: Floats, likelihood: Floats, penalty: Floats, start: Floats, root: Floats, steps: int = STEPS
+) -> Floats:
     """Climb Σ_i log Σ_k softmax(W x_i)_k likelihood_ki − ½ Σ penalty W², in steps whitened by `root`."""
 
     def loss(step: Floats) -> tuple[float, Floats]:
@@ -119,7 +121,7 @@ def mode(design: Floats, likelihood: Floats, penalty: Floats, start: Floats, roo
         slope = (prior - joint / evidence) @ design + penalty * weights
         return np.sum(penalty * weights**2) / 2 - np.log(evidence).sum(), (slope @ root).ravel()
 
-    options = {"maxiter": STEPS, "gtol": 0.01, "ftol": 0}
+    options = {"maxiter": steps, "gtol": 0.01, "ftol": 0}
     step = minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options).x
     return start + step.reshape(start.shape) @ root.T
 
@@ -165,7 +167,7 @@ def _moderated(logits: Floats, variance: Floats) -> Floats:
     return logits / np.sqrt(1 + np.pi / 4 * np.maximum(variance, 0))
 
 
-def _covariance_root(design: Floats, curvature: Floats, penalty: Floats) -> Floats:
+def covariance_root(design: Floats, curvature: Floats, penalty: Floats) -> Floats:
     scaled = design * np.sqrt(curvature)[:, None]
     return solve_triangular(cholesky(scaled.T @ scaled + np.diag(penalty)), np.eye(len(penalty)))
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from crowdwise.labels.table import Evidence, Floats, Ints, total
+from crowdwise.labels.table import Bools, Evidence, Floats, Ints, total
 
 IMPOSSIBLE = -1e4
 """The log likelihood of a class that gold rules out. It is finite, so that it can be subtracted."""
@@ -63,11 +63,15 @@ class Votes:
     def __len__(self) -> int:
         return len(self.item)
 
+    @property
+    def has_gold(self) -> Bools:
+        return np.count_nonzero(self.gold, axis=0) > 0
+
     @cached_property
     def alone(self) -> Ints:
         """The entries for items that have no other vote and no gold."""
         voters = total(self.item, self.share, len(self.seen))
-        return np.flatnonzero(((voters < 1.5) & ~self.gold.any(axis=0))[self.item])
+        return np.flatnonzero(((voters < 1.5) & ~self.has_gold)[self.item])
 
     @cached_property
     def cell(self) -> Ints:
