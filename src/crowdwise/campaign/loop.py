@@ -3,8 +3,9 @@
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
+from decimal import getcontext, localcontext
 from typing import Any, Self
 
 import numpy as np
@@ -20,10 +21,10 @@ from crowdwise.campaign.money import Amount, money
 from crowdwise.campaign.progress import Progress, progress
 from crowdwise.campaign.records import Id
 from crowdwise.campaign.store import MemoryStore, Store
-from crowdwise.errors import InputError
+from crowdwise.errors import CrowdwiseError, InputError
 from crowdwise.features.columns import as_items, known_items
 from crowdwise.labels.coding import code_gold, read_gold
-from crowdwise.labels.tasks import Beliefs
+from crowdwise.labels.tasks import Beliefs, Task
 from crowdwise.models.estimator import annotators_table, estimates_table
 
 Location = str | os.PathLike[str]
@@ -139,7 +140,8 @@ class Campaign:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Store all the changes made inside the block when it ends, or none. Other writers wait for it."""
-        with self._journal.writing():
+        callers = getcontext()
+        with self._journal.writing(), localcontext(callers):
             yield
 
     def add_items(self, items: Any) -> None:
@@ -235,6 +237,17 @@ class Campaign:
         """Take these answers out of the model. They stay paid."""
         telling.close(self._journal, requests, "withdrawn")
 
+    def items(self) -> pd.DataFrame:
+        """The items as they were given, indexed by id. It fits no model."""
+        with self._journal.reading() as books:
+            return books.items.copy()
+
+    @property
+    def task(self) -> Task:
+        """Internal: how answers are read, with the declared range or the classes so far."""
+        with self._journal.reading() as books:
+            return books.task
+
     def status(self) -> views.Status:
         """The counts and the money. It fits no model."""
         with self._current() as books:
@@ -291,7 +304,8 @@ class Campaign:
 
     @contextmanager
     def _current(self) -> Iterator[Books]:
-        telling.expire_due(self._journal)
+        with suppress(CrowdwiseError):  # A read-only copy, or one on a full disk, can still be looked at.
+            telling.expire_due(self._journal)
         with self._journal.reading() as books:
             yield books
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, Literal
 
 import pandas as pd
@@ -42,12 +43,16 @@ def tell_sheet(journal: Journal, sheet: pd.DataFrame, correct: bool) -> Receipt:
     ):
         found = ", ".join(map(str, sheet.columns))
         raise InputError(f"{where} needs request and label, or item, annotator and label, but has: {found}.")
-    filled = sheet[~blank(sheet["label"])]
+    filled = sheet[~blank(sheet["label"].astype(object).map(_stripped))]
     with journal.writing() as books:
         requests = _requests_of(books, filled, where)
         return Receipt(
             *_record(journal, books, requests, filled["label"], where, correct), len(sheet) - len(filled)
         )
+
+
+def _stripped(cell: Any) -> Any:
+    return cell.strip() if isinstance(cell, str) else cell
 
 
 def _requests_of(books: Books, sheet: pd.DataFrame, where: str) -> list[int]:
@@ -65,7 +70,7 @@ def _requests_of(books: Books, sheet: pd.DataFrame, where: str) -> list[int]:
                 ("item", names[order.item]),
                 ("annotator", str(books.people[order.annotator].id)),
             ):
-                if str(given.get(key, own)) != own:
+                if not _same_id(str(given.get(key, own)), own):
                     raise InputError(
                         f"{place}request {request + 1} is for the {key} {shown(own)}, not {shown(given[key])}. "
                         "Check that the sheet is this campaign's and that its rows are whole. To go by "
@@ -84,6 +89,18 @@ def _requests_of(books: Books, sheet: pd.DataFrame, where: str) -> list[int]:
                 )
         requests.append(request)
     return requests
+
+
+def _same_id(given: str, own: str) -> bool:
+    """A spreadsheet saves 007 as 7, true as TRUE, and 1234567890123456 as 1.23457E+15."""
+    if given == own or (given in ("TRUE", "FALSE") and given == own.upper()):
+        return True
+    try:
+        written, exact = Decimal(given), Decimal(own)
+        digits = len(written.as_tuple().digits) if "E" in given else 15
+        return abs(written - exact) < Decimal(10) ** (exact.adjusted() + 1 - digits)
+    except ArithmeticError:
+        return False
 
 
 def _request(books: Books, request: Any, place: str) -> int:
