@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crowdwise import CrowdRegressor
-from crowdwise.cli import main
+from crowdwise import Campaign, CrowdRegressor
 from crowdwise.experiments import demo
 
 IDS = ["007", "7", "NA", *(f"i{number}" for number in range(37))]
@@ -21,10 +20,8 @@ def table(source):
 
 
 @pytest.fixture
-def crowdwise(tmp_path, monkeypatch, capsys):
+def crowdwise(run):
     """Runs a command in a folder with a simulated crowd: 30 of 40 items have three labels."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("crowdwise.experiments.runs.cpu_count", lambda: 1)
     rng = np.random.default_rng(0)
     items = pd.DataFrame(rng.normal(size=(40, 2)), pd.Index(IDS, name="item"), ["x", "z"])
     truth = (2 * items["x"] + 0.3 * rng.normal(size=40)).rename("truth")
@@ -35,13 +32,6 @@ def crowdwise(tmp_path, monkeypatch, capsys):
     items.assign(y=truth).to_csv("table.csv", sep=";", index=False)
     truth.to_csv("truth.csv")
     truth[:5].to_csv("gold.csv")
-
-    def run(command, status=0):
-        with pytest.raises(SystemExit) as exit:
-            main(command.split())
-        printed = capsys.readouterr()
-        assert exit.value.code == status, printed.err
-        return printed
 
     return run
 
@@ -161,9 +151,27 @@ def test_a_mistake_gets_a_message_and_writes_nothing(crowdwise, command, words):
 
 def test_the_demo_tells_its_story_and_writes_its_files(crowdwise, monkeypatch):
     monkeypatch.setattr(demo, "run_demo", partial(demo.run_demo, labels=60, repeats=1))
+    monkeypatch.setattr(demo, "run_campaign", partial(demo.run_campaign, batches=2))
     told = crowdwise("demo --out out").err
     assert all(words in told for words in ("simulated", "Labels saved", "lazy", "biased"))
     assert {path.name for path in Path("out").iterdir()} == set(demo.RESULTS)
+    assert "50 labels" in crowdwise("status out/campaign.db").out
+    crowdwise("ask out/campaign.db")
+    assert crowdwise("demo --out out").err == told
+    with Campaign.open("out/campaign.db") as campaign:
+        assert (campaign.status().labels, campaign.status().pending) == (50, 0)
+
+
+@pytest.mark.parametrize("name", ["campaign.db", "annotators.csv"])
+@pytest.mark.parametrize("real", [True, False])
+def test_the_demo_spares_the_users_own_files(crowdwise, name, real):
+    if real:
+        crowdwise(f"init {name} --items items.csv --task number --budget 1 --price 1")
+    else:
+        Path(name).write_text("annotator\nana\n")
+    before = Path(name).read_bytes()
+    assert "not from an earlier demo" in crowdwise("demo --out .", status=2).err
+    assert Path(name).read_bytes() == before
 
 
 def test_reproduce_passes_its_options_on_and_prints_the_summary(crowdwise, monkeypatch):

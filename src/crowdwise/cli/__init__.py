@@ -5,14 +5,29 @@ Commands import the numerical libraries inside their bodies, so that `--help` an
 
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
-from crowdwise.cli import experiments, models
-from crowdwise.cli.terminal import say
+from crowdwise.cli import changes, experiments, export, models, setup, sheets, status
+from crowdwise.cli.terminal import say, without_passwords
 from crowdwise.errors import CrowdwiseError
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """The parser's own errors quote the arguments that they refuse."""
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if isinstance(message := vars(error).get("message"), str):
+                vars(error)["message"] = without_passwords(message)
+            raise
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Learn from noisy crowd labels, and choose what to label next and who should label it.",
     context_settings={"max_content_width": 110},
     no_args_is_help=True,
@@ -22,6 +37,10 @@ app = typer.Typer(
 )
 for command in (experiments.demo, models.fit, models.predict, experiments.replay, experiments.simulate):
     app.command()(command)
+for step in (setup.init, sheets.ask, sheets.tell, setup.add, status.status, export.export):
+    app.command()(step)
+app.add_typer(changes.annotator, name="annotator")
+app.add_typer(changes.request, name="request")
 app.add_typer(experiments.reproduce, name="reproduce")
 
 
@@ -32,5 +51,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             app(arguments, prog_name="crowdwise")
     except CrowdwiseError as error:
-        say(f"Error: {error}")
+        say(without_passwords(f"Error: {error}"))
         raise SystemExit(2) from None

@@ -1,5 +1,6 @@
 """`demo`, `replay`, `simulate` and `reproduce`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,6 +8,7 @@ from typer import Argument, Option, Typer
 
 from crowdwise.cli.options import (
     Basis,
+    Goal,
     GoldFile,
     ItemsFile,
     LabelCount,
@@ -38,11 +40,14 @@ def demo(out: Out = Path("demo-output")) -> None:
     from crowdwise.formats.files import check_folder
 
     check_folder(out, demo.RESULTS)
+    demo.spare_other_files(out)
     say(demo.INTRODUCTION, "")
     with progress_bar("Buying labels") as progress:
+        account = demo.run_campaign(out / demo.CAMPAIGN)
         outcome = demo.run_demo(progress=progress)
         demo.write(outcome, out)
-    say(demo.story(outcome), "", f"Wrote {', '.join(demo.RESULTS)} to {out}")
+    say(demo.story(outcome), "", account, "", f"Wrote {', '.join(demo.RESULTS)} to {out}")
+    say(f"Next, try: crowdwise status {shlex.quote(str(out / demo.CAMPAIGN))}")
 
 
 def replay(
@@ -56,14 +61,7 @@ def replay(
     gold: GoldFile = None,
     task: TaskName = None,
     target: Target = None,
-    goal: Annotated[
-        str | None,
-        Option(
-            "--goal",
-            metavar="model|labels",
-            help="Spend on predictions for new items (the default with features) or on the pool's own items.",
-        ),
-    ] = None,
+    goal: Goal = None,
     policy: Policies = None,
     basis: Basis = "linear",
     repeats: Repeats = 1,

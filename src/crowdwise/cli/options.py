@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+# Never a Path, which would mangle a URL. It may hold a password, so no message repeats it.
+Location = Annotated[str, Argument(metavar="CAMPAIGN", help="A SQLite file, or a postgresql:// URL.")]
 LabelsFile = Annotated[Path, Argument(metavar="LABELS", help="CSV with the columns item, annotator, label.")]
 Out = Annotated[Path, Option("--out", metavar="DIR", help="Folder for the results.")]
 ItemsFile = Annotated[
@@ -20,6 +22,14 @@ TaskName = Annotated[
 Target = Annotated[
     str | None,
     Option("--target", metavar="ANNOTATOR", help="For classes: predict this person's answers, or 'gold'."),
+]
+Goal = Annotated[
+    str | None,
+    Option(
+        "--goal",
+        metavar="model|labels",
+        help="Spend on predictions for new items (the default with features) or on the pool's own items.",
+    ),
 ]
 Basis = Annotated[
     str, Option("--basis", metavar="NAME", help="linear, or nystrom or sigmoid for a curved relation.")

@@ -1,5 +1,6 @@
 """Data goes to standard output; messages and progress go to standard error."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,8 +21,22 @@ def print_table(table: "pd.DataFrame") -> None:
     """The same bytes as in a written file, whatever the terminal's encoding."""
     from crowdwise.formats.tables import as_csv
 
-    sys.stdout.buffer.write(as_csv(table))
+    print_bytes(as_csv(table))
+
+
+def print_bytes(content: bytes) -> None:
+    sys.stdout.buffer.write(content)
     sys.stdout.buffer.flush()
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def without_passwords(message: str) -> str:
+    """A campaign's URL in the wrong place of a command would be quoted like any other bad argument."""
+    message = re.sub(r"(:/+[^/:\s]*):\S*@", r"\1:***@", message)
+    return re.sub(r"(password=)\S+", r"\1***", message)
 
 
 def aligned(table: "pd.DataFrame") -> str:

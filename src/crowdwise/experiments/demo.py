@@ -1,6 +1,7 @@
 """The demo: a simulated crowd labels scikit-learn's diabetes table, by our policy and the usual way."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import fill
@@ -8,6 +9,8 @@ from textwrap import fill
 import pandas as pd
 from sklearn.datasets import load_diabetes
 
+from crowdwise.campaign.loop import Campaign
+from crowdwise.errors import CrowdwiseError, InputError
 from crowdwise.experiments.crowds import Trial, repeat_seeds, simulated_trial
 from crowdwise.experiments.runs import Progress, Run, compare, curve_of, labels_to_match
 from crowdwise.experiments.simulated import CROWD, SimulatedCrowd
@@ -17,7 +20,10 @@ from crowdwise.labels.tasks import Numbers
 from crowdwise.models.regressor import CrowdRegressor
 from crowdwise.report.plots import curve_plot, quality_plot
 
-RESULTS = ("curve.csv", "curve.png", "annotators.csv", "annotators.png")
+CAMPAIGN = "campaign.db"
+RESULTS = ("curve.csv", "curve.png", "annotators.csv", "annotators.png", CAMPAIGN)
+_MARK = "demo-patient-"
+"""The ids of the stored campaign's items start with this, which tells it from a user's own campaign."""
 
 _KINDS = ", ".join(f"{count} {kind}" for kind, count in Counter(habit.kind for habit in CROWD).items())
 INTRODUCTION = fill(
@@ -40,6 +46,49 @@ def run_demo(labels: int = 300, repeats: int = 8, progress: Progress = lambda do
     trials = [simulated_trial(items, truth, task=Numbers(), seed=seed) for seed in repeat_seeds(0, repeats)]
     runs = compare(trials, ["default", "usual"], labels, progress=progress)
     return Outcome(curve_of(runs), pd.concat(map(_examine, trials, runs[:repeats], runs[repeats:])))
+
+
+def spare_other_files(out: Path) -> None:
+    """A user's own campaign and list of annotators could well have the names that the demo gives to its."""
+    for path, ours in ((out / CAMPAIGN, _is_demo_campaign), (out / "annotators.csv", _is_demo_table)):
+        if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or ours(path))):
+            raise InputError(f"{path} is not from an earlier demo. Move it or choose another folder.")
+
+
+def _is_demo_campaign(path: Path) -> bool:
+    with suppress(CrowdwiseError), Campaign.open(path) as campaign:
+        return str(campaign.items().index[0]).startswith(_MARK)
+    return False
+
+
+def _is_demo_table(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.readline(1000).rstrip().endswith(b",kind,chose,repeat")
+    return False
+
+
+def run_campaign(path: Path, batches: int = 12, size: int = 25) -> str:
+    """Drive a stored campaign, opened anew for each batch, and say how it went. It replaces `path`."""
+    items, truth = load_diabetes(return_X_y=True, as_frame=True)
+    ids = pd.Index([f"{_MARK}{row}" for row in items.index])
+    trial = simulated_trial(items.set_axis(ids), truth.set_axis(ids), task=Numbers(), seed=0)
+    write_file(path, b"")  # An empty file is an empty database.
+    Campaign.create(
+        path, items=trial.pool, task="number", budget="50", price="0.10", annotators=trial.annotators
+    ).close()
+    for _ in range(batches):
+        with Campaign.open(path) as campaign, campaign.transaction():
+            for request in campaign.ask(size):
+                campaign.tell(request.id, trial.answer(request.item, request.annotator))
+    with Campaign.open(path) as campaign:
+        status, estimate = campaign.status(), campaign.progress().estimated_error
+        error = campaign.score(trial.truth, trial.test)["error"]
+    own = "" if estimate is None else f" Its own estimate, made without the truth, is {estimate:.1f}."
+    return fill(
+        f"A stored campaign. With the same kind of crowd, a campaign on disk bought {status.labels} labels "
+        f"in {batches} batches, for {status.spent:f} of its budget of {status.budget:f}. Its error on "
+        f"patients that nobody labelled is {error:.1f}.{own}"
+    )
 
 
 def _examine(trial: Trial, ours: Run, usual: Run) -> pd.DataFrame:

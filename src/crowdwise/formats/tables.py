@@ -4,6 +4,9 @@ Ids stay text. Every table carries its file's name in `attrs["source"]` (see `la
 """
 
 import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from crowdwise.errors import InputError
-from crowdwise.formats.cells import read_cells
+from crowdwise.formats.cells import _named, _rows, _text, read_cells
 from crowdwise.formats.files import write_file
 from crowdwise.labels.places import refuse, shown, source
 from crowdwise.labels.table import Floats
@@ -84,6 +87,81 @@ def read_examples(
     return _from(path, features.set_axis(index)), _answers(cells[label], index, task, path), task
 
 
+def read_annotators(path: Path) -> pd.DataFrame:
+    """`annotator`, with `price` and `cap` if the file has them. Prices stay text, and so exact."""
+    cells = read_cells(path)
+    name, price, cap = _find(cells, "annotator"), _match(cells, ("price",)), _match(cells, ("cap",))
+    table = pd.DataFrame({"annotator": _unique_ids(cells, name, "annotator")})
+    if price is not None:
+        table["price"] = cells[price]
+    if cap is not None:
+        table["cap"] = _tidy(cells[cap])
+    others = cells.drop(columns=[column for column in (name, price, cap) if column is not None])
+    for role in ("price", "cap"):
+        near = [column for column in others if re.search(rf"(?<![a-z]){role}s?(?![a-z])", column.casefold())]
+        if near and role not in table:
+            raise InputError(
+                f"{path}: the column {shown(near[0])} would not be used. Call it {role!r}, or remove it."
+            )
+    if others.shape[1]:
+        warnings.warn(f"{path}: only annotator, price and cap are read, not {_listed(others)}.", stacklevel=2)
+    return _from(path, table)
+
+
+def read_sheet(path: Path, classes: Iterable[Any] = ()) -> pd.DataFrame:
+    """`label`, with `request`, `item` and `annotator` as far as the file has them, indexed by line."""
+    cells = _sheet_cells(path)
+    if _match(cells, ("request",)) is None:
+        names = {role: _match(cells, _NAMES[role]) for role in ("item", "annotator")}
+        if None in names.values():
+            raise InputError(
+                f"{path} needs the columns request and label, or item, annotator and label, but its first "
+                f"row has {_listed(cells)}. Start the file with the column names that ask printed."
+            )
+    else:
+        names = {role: _match(cells, (role,)) for role in ("request", "item", "annotator")}
+    sheet = pd.DataFrame({role: cells[name] for role, name in names.items() if name is not None})
+    if "request" in sheet:
+        sheet["request"] = _tidy(sheet["request"])
+    labels, known = _tidy(cells[_find(cells, "label")]), [str(name) for name in classes]
+    saved = Counter(map(_as_saved, known))
+    meant = {form: name for name in known if saved[form := _as_saved(name)] == 1}
+    return _from(path, sheet.assign(label=[meant.get(label, label) for label in labels]))
+
+
+def _as_saved(name: str) -> str:
+    """What a spreadsheet makes of a class: TRUE of true, and 1 of 01."""
+    if name.casefold() in ("true", "false"):
+        return name.upper()
+    return str(int(float(name))) if re.fullmatch(r"[-+]?[0-9]{1,15}(\.0+)?", name) else name
+
+
+def _sheet_cells(path: Path) -> pd.DataFrame:
+    """A sheet may have no rows. Spreadsheets drop the empty cells at a row's end, and sheets get joined."""
+    rows = _rows(_text(path), path)
+    first, header = next(rows, (0, []))
+    if not header:
+        raise InputError(f"{path} is empty. `ask --open` prints the requests that are still out.")
+    width = len(header)
+    least = next((place for place, name in enumerate(header) if name.casefold() == "label"), 0)
+    body = {line: row for line, row in rows if row != header}
+    for line, row in body.items():
+        if len(row) < least or any(row[width:]):
+            raise InputError(
+                f"{path}, row {line}: there are {len(row)} cells, but row {first} names {width} column(s). "
+                "Start the file with the column names that ask printed, give each row a cell for every "
+                "column, and put quotes around a cell that holds the separator."
+            )
+    padded = [(row + [""] * width)[:width] for row in body.values()]
+    cells = pd.DataFrame(padded, index=list(body), columns=range(width), dtype=object)
+    return _from(path, _named(cells, header, f"{path}, row {first}"))
+
+
+def class_names(names: Iterable[str]) -> list[str]:
+    """Classes that were typed, as they would be read from a file."""
+    return _tidy(pd.Series([name.strip() for name in names], dtype=object)).tolist()
+
+
 def guess_task(answers: "pd.Series[Any]") -> Task:
     """Text, or two distinct values, mean classes. A few words among many numbers are mistakes."""
     given = [cell for cell in answers.tolist() if cell.casefold() not in _MISSING]
@@ -146,15 +224,19 @@ def _ids(cells: pd.DataFrame, name: str) -> "pd.Series[Any]":
 
 
 def _item_index(cells: pd.DataFrame, name: str) -> "pd.Index[Any]":
+    return pd.Index(_unique_ids(cells, name, "item").to_numpy(), name="item")
+
+
+def _unique_ids(cells: pd.DataFrame, name: str, what: str) -> "pd.Series[Any]":
     ids = _ids(cells, name)
     repeated = ids.duplicated().to_numpy()
 
     def problem(cell: str) -> str:
         first = ids.index[ids == ids[repeated].iloc[0]][0]
-        return f"the item {cell} is repeated from row {first}. Keep one row for each item."
+        return f"the {what} {cell} is repeated from row {first}. Keep one row for each {what}."
 
     refuse(ids, repeated, source(cells, "The table"), problem)
-    return pd.Index(ids.to_numpy(), name="item")
+    return ids
 
 
 def _tidy(answers: "pd.Series[Any]") -> "pd.Series[Any]":

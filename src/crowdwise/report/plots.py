@@ -68,6 +68,22 @@ def quality_plot(annotators: pd.DataFrame, title: str) -> bytes:
     return _png(figure)
 
 
+def history_plot(history: pd.DataFrame, wanted: float | None) -> bytes:
+    """A campaign's estimated error against its labels, with the error at which it stops."""
+    figure = Figure(figsize=(6.5, 4.5), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(history["labels"], history["estimated_error"], "o-", color=_COLOURS[0], markersize=4)
+    if wanted is not None:
+        axes.axhline(wanted, color=_COLOURS[1], linestyle="--", label="wanted error")
+        axes.legend(frameon=False)
+    if history.empty:
+        axes.text(0.5, 0.5, "No estimate yet", ha="center", transform=axes.transAxes)
+    axes.set(xlabel="labels", ylabel="estimated error", title="The model's own estimate of its error")
+    axes.set(xlim=(0, None), ylim=(0, 1.05 * axes.get_ylim()[1]))
+    _tidy(axes)
+    return _png(figure)
+
+
 def _short(name: str) -> str:
     return name if len(name) <= 28 else f"{name[:16]}…{name[-10:]}"
 

@@ -1,0 +1,83 @@
+"""`annotator` and `request`: changing the standing of one, or closing the other."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Typer
+
+from crowdwise.cli.options import Location
+from crowdwise.cli.status import money_lines
+from crowdwise.cli.terminal import counted, say
+
+if TYPE_CHECKING:
+    from crowdwise.campaign.loop import Campaign
+
+Who = Annotated[str, Argument(metavar="ID", help="The annotator's id.")]
+Requests = Annotated[list[int], Argument(metavar="ID...", help="The requests' numbers, as ask printed them.")]
+
+annotator = Typer(help="Pause, resume, let go or erase an annotator.", no_args_is_help=True)
+request = Typer(help="Skip or expire requests, or withdraw their answers.", no_args_is_help=True)
+
+
+def _open(location: str) -> "Campaign":
+    from crowdwise.campaign.loop import Campaign
+
+    return Campaign.open(location)
+
+
+@annotator.command()
+def pause(location: Location, who: Who) -> None:
+    """Give them no new requests. Their open ones stay open."""
+    with _open(location) as campaign:
+        campaign.pause(who)
+        say(f"Paused {who}, who has {counted(len(campaign.pending(who)), 'open request')}.")
+
+
+@annotator.command()
+def resume(location: Location, who: Who) -> None:
+    """Give them requests again."""
+    with _open(location) as campaign:
+        campaign.resume(who)
+        say(f"Resumed {who}.")
+
+
+@annotator.command()
+def leave(location: Location, who: Who) -> None:
+    """Give them no new requests, and expire their open ones."""
+    with _open(location) as campaign:
+        campaign.leave(who)
+        say(f"{who} has left, and their open requests have expired.", *money_lines(campaign.status()))
+
+
+@annotator.command()
+def erase(location: Location, who: Who) -> None:
+    """Remove their id for good. Their labels and earnings stay."""
+    with _open(location) as campaign:
+        say(
+            f"Erased. Their labels and earnings are now those of {campaign.erase(who)}.",
+            "Note: Backups, exports and sheets made earlier still hold their id.",
+            *money_lines(campaign.status()),
+        )
+
+
+@request.command()
+def skip(location: Location, requests: Requests) -> None:
+    """The annotator will not answer: free the money and the items."""
+    with _open(location) as campaign:
+        campaign.skip(*requests)
+        say(f"Skipped {counted(len(set(requests)), 'request')}.", *money_lines(campaign.status()))
+
+
+@request.command()
+def expire(location: Location, requests: Requests) -> None:
+    """Stop waiting: free the money and the items."""
+    with _open(location) as campaign:
+        campaign.expire(*requests)
+        say(f"Expired {counted(len(set(requests)), 'request')}.", *money_lines(campaign.status()))
+
+
+@request.command()
+def withdraw(location: Location, requests: Requests) -> None:
+    """Take these answers out of the model. They stay paid."""
+    with _open(location) as campaign:
+        campaign.withdraw(*requests)
+        say(f"Withdrew {counted(len(set(requests)), 'answer')}. The pay for them stands.")

@@ -1,0 +1,175 @@
+"""`init` and `add`: what goes into a campaign."""
+
+import math
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from crowdwise.cli.options import Basis, Goal, GoldFile, ItemsFile, Location, Seed, Target
+from crowdwise.cli.sheets import sheet_notes
+from crowdwise.cli.status import money_lines
+from crowdwise.cli.terminal import counted, say
+from crowdwise.errors import InputError
+
+if TYPE_CHECKING:
+    from crowdwise.labels.tasks import Task
+
+AnnotatorsFile = Annotated[
+    Path | None,
+    Option("--annotators", metavar="FILE", help="CSV with annotator and, if you like, price and cap."),
+]
+StopAt = Annotated[
+    str | None,
+    Option("--stop-at", metavar="ERROR|never", help="Ask no more once the estimated error is this low."),
+]
+
+
+def init(
+    location: Location,
+    items: ItemsFile,
+    task: Annotated[str, Option("--task", metavar="number|class", help="What kind of answer an item has.")],
+    budget: Annotated[str, Option("--budget", metavar="AMOUNT", help="The most to spend, fees included.")],
+    price: Annotated[
+        str,
+        Option("--price", metavar="AMOUNT", help="Of a label, for annotators with no price of their own."),
+    ],
+    annotators: AnnotatorsFile = None,
+    gold: GoldFile = None,
+    target: Target = None,
+    goal: Goal = None,
+    classes: Annotated[
+        str | None, Option("--classes", metavar="A,B", help="The only classes that are accepted.")
+    ] = None,
+    ends: Annotated[
+        tuple[float, float] | None,
+        Option("--range", metavar="LOW HIGH", help="The only numbers that are accepted."),
+    ] = None,
+    fee: Annotated[
+        str, Option("--fee", metavar="SHARE", help="What a platform adds to the price, as 0.2 or 20%.")
+    ] = "0",
+    cap: Annotated[
+        int | None,
+        Option(
+            "--cap", metavar="N", min=1, help="The most open requests, for those with no cap of their own."
+        ),
+    ] = None,
+    expire_hours: Annotated[
+        str, Option("--expire-hours", metavar="HOURS|never", help="How long a request stays open.")
+    ] = "168",
+    stop_at: StopAt = None,
+    basis: Basis = "linear",
+    seed: Seed = 0,
+) -> None:
+    """Start a campaign."""
+    from crowdwise.campaign.loop import Campaign
+    from crowdwise.formats.tables import class_names, read_annotators, read_answers, read_items
+
+    if location == ":memory:":
+        raise InputError("A campaign in memory would be gone when this command ends. Give a file's name.")
+    hours = _number_or_never(expire_hours, "--expire-hours")
+    if hours is not None and hours > timedelta.max.days:
+        raise InputError(f"--expire-hours {expire_hours} is too long. For no limit, give 'never'.")
+    names = None if classes is None else class_names(classes.split(","))
+    kind, table = _declared(task, names, ends), read_items(items)
+    roster = None if annotators is None else read_annotators(annotators)
+    with Campaign.create(
+        location,
+        items=table,
+        task=task,
+        budget=budget,
+        price=price,
+        fee=fee,
+        annotators=roster,
+        gold=None if gold is None else read_answers(gold, kind, table),
+        classes=names,
+        range=ends,
+        target=target,
+        goal=goal,
+        stop_at=_number_or_never(stop_at, "--stop-at"),
+        cap=cap,
+        expire_after=None if hours is None else timedelta(hours=hours),
+        basis=basis,
+        seed=seed,
+    ) as campaign:
+        people = counted(0 if roster is None else len(roster), "annotator")
+        say(f"Started a campaign of {counted(len(table), 'item')} and {people}.", *sheet_notes(table))
+        say(*money_lines(campaign.status()))
+    if task == "class" and names is None:
+        say("Note: Without --classes, every new answer becomes a class, even a misspelt one.")
+    if roster is None:
+        say("Note: There is nobody to ask yet. `add --annotators FILE` brings them in.")
+
+
+def add(
+    location: Location,
+    items: Annotated[
+        Path | None, Option("--items", metavar="FILE", help="More items, with the same features.")
+    ] = None,
+    annotators: AnnotatorsFile = None,
+    gold: GoldFile = None,
+    labels: Annotated[
+        Path | None,
+        Option("--labels", metavar="FILE", help="Labels from elsewhere, unpaid: item, annotator, label."),
+    ] = None,
+    budget: Annotated[
+        str | None, Option("--budget", metavar="AMOUNT", help="Money to add to the budget.")
+    ] = None,
+    stop_at: StopAt = None,
+) -> None:
+    """Add items, annotators, gold, labels or money to a campaign."""
+    from crowdwise.campaign.loop import Campaign
+    from crowdwise.formats.tables import read_annotators, read_answers, read_items, read_labels
+
+    if all(given is None for given in (items, annotators, gold, labels, budget, stop_at)):
+        raise InputError("Say what to add: --items, --annotators, --gold, --labels, --budget or --stop-at.")
+    done = []
+    with Campaign.open(location) as campaign, campaign.transaction():
+        if items is not None:
+            campaign.add_items(table := read_items(items))
+            done.append(f"Added {counted(len(table), 'item')}.")
+        if annotators is not None:
+            campaign.add_annotators(table := read_annotators(annotators))
+            done.append(f"Added or updated {counted(len(table), 'annotator')}.")
+        if gold is not None:
+            known = campaign.items().rename(index=str)
+            known.attrs["source"] = "the campaign"
+            campaign.add_gold(trusted := read_answers(gold, campaign.task, known))
+            done.append(f"Set the gold of {counted(len(trusted), 'item')}.")
+        if labels is not None:
+            new = campaign.add_labels(table := read_labels(labels))
+            had = f" The campaign had the other {len(table) - new:,} already." if new < len(table) else ""
+            done.append(f"Added {counted(new, 'label')}, without charge.{had}")
+        if stop_at is not None:
+            campaign.stop_at(wanted := _number_or_never(stop_at, "--stop-at"))
+            when = "does not stop at any error" if wanted is None else f"stops at an error of {wanted:g}"
+            done.append(f"`ask` {when}.")
+        if budget is not None:
+            campaign.top_up(budget)
+            done += [f"Added {budget} to the budget.", *money_lines(campaign.status())]
+    say(*done)
+
+
+def _declared(task: str, classes: list[str] | None, ends: tuple[float, float] | None) -> "Task":
+    """The task for reading the gold, so that a bad row is named. The campaign refuses a bad declaration."""
+    from crowdwise.campaign.methods import task_named
+    from crowdwise.labels.tasks import Classes, Numbers
+
+    if task == Classes.name and classes is not None and len(classes) > 1:
+        return Classes(tuple(classes), declared=True)
+    if task == Numbers.name and ends is not None and ends[0] < ends[1]:
+        return Numbers(ends)
+    return task_named(task)
+
+
+def _number_or_never(text: str | None, flag: str) -> float | None:
+    if text is None or text.casefold() == "never":
+        return None
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise InputError(f"{flag} must be a number above 0, or 'never', not {text!r}.")
+    return number

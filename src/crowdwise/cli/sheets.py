@@ -1,0 +1,146 @@
+"""`ask` and `tell`: a sheet goes out, and comes back filled in."""
+
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from crowdwise.cli.options import Location
+from crowdwise.cli.status import money_lines
+from crowdwise.cli.terminal import counted, print_table, progress_bar, say
+from crowdwise.errors import CrowdwiseError, InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from crowdwise.campaign.asking import Request
+    from crowdwise.campaign.loop import Campaign
+
+BATCH = 20
+_STOPS = {
+    "budget": "the free budget pays for no more. `add --budget AMOUNT` tops it up.",
+    "pool": "the pool is used up: every item has been asked of everyone available. Add items or annotators.",
+    "error": "the wanted error is reached. `add --stop-at` sets another, or never.",
+    "annotators": "every annotator with an item left is paused, gone or at their cap. Tell their answers, "
+    "or resume or add someone.",
+}
+_OWN_COLUMNS = {"request", "item", "annotator"}
+_ANSWER_COLUMNS = {"label", "gold", "truth", "prediction", "estimate"}
+_FORMULA = re.compile(r"\s*(=|[-+@].*(\w\(|\|))", re.DOTALL)
+
+
+def ask(
+    location: Location,
+    n: Annotated[
+        int | None, Option("-n", metavar="N", min=1, max=10**9, help=f"How many requests. [default: {BATCH}]")
+    ] = None,
+    annotator: Annotated[
+        str | None, Option("--annotator", metavar="ID", help="For this person only.")
+    ] = None,
+    still_open: Annotated[
+        bool, Option("--open", help="Print the requests that are still out, and make no new ones.")
+    ] = False,
+) -> None:
+    """Hand out requests, as a sheet to fill in."""
+    from crowdwise.campaign.loop import Campaign
+
+    if still_open and n is not None:
+        raise InputError("--open prints every open request and makes no new ones. Leave out -n or --open.")
+    with Campaign.open(location) as campaign:
+        if still_open:
+            requests, stopped = campaign.pending(annotator), None
+        else:
+            with progress_bar("Choosing"):
+                requests = batch = campaign.ask(n or BATCH, annotator)
+            stopped = batch.stopped
+        try:
+            print_table(_sheet(requests, campaign.items()))
+        except OSError as error:
+            with suppress(OSError):
+                sys.stdout.close()  # Or Python would try to write the rest as it exits.
+            raise CrowdwiseError(
+                f"The sheet could not be printed: {error.strerror}. Its requests are stored, and "
+                "`ask --open` prints them again."
+            ) from error
+        say(f"{'Still open:' if still_open else 'Handed out'} {counted(len(requests), 'request')}.")
+        if stopped is not None:
+            say(f"Stopped: {_STOPS[stopped]}")
+        say(*money_lines(campaign.status()))
+
+
+def tell(
+    location: Location,
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="CSV with request and label, or item, annotator and label.")
+    ],
+    correct: Annotated[bool, Option("--correct", help="Let these answers replace earlier ones.")] = False,
+) -> None:
+    """Record a sheet of answers: all its rows, or none."""
+    from crowdwise.campaign.loop import Campaign
+    from crowdwise.formats.tables import read_sheet
+
+    with Campaign.open(location) as campaign:
+        known = _classes(campaign)
+        receipt = campaign.tell_all(read_sheet(file, known), correct=correct)
+        classes = _classes(campaign)[len(known) :]
+        rest = {
+            "of them late": receipt.late,
+            "corrected": receipt.corrected,
+            "told before": receipt.unchanged,
+            "left blank": receipt.blank,
+        }
+        others = "".join(f", {count:,} {what}" for what, count in rest.items() if count)
+        say(f"Recorded {counted(receipt.new, 'new label')}{others}.")
+        if classes:
+            say(f"Note: New classes: {', '.join(map(repr, classes))}. --correct replaces a misspelt answer.")
+        say(*money_lines(campaign.status()))
+
+
+def _classes(campaign: "Campaign") -> tuple[Any, ...]:
+    return getattr(campaign.task, "names", ())
+
+
+def sheet_notes(items: "pd.DataFrame") -> list[str]:
+    """What the owner should know before annotators see a sheet."""
+    shown = _shown_columns(items)
+    hidden = [str(name) for name in _text_columns(items) if name not in shown]
+    columns = ", ".join(["request", "item", "annotator", *shown.values(), "label"])
+    notes = [f"Note: Sheets leave out what may be an answer: {', '.join(hidden)}."] if hidden else []
+    return [f"Sheets will have the columns {columns}.", *notes]
+
+
+def _text_columns(items: "pd.DataFrame") -> list[Any]:
+    return [name for name, dtype in items.dtypes.items() if dtype.kind not in "biuf"]
+
+
+def _shown_columns(items: "pd.DataFrame") -> dict[Any, str]:
+    """The items' text columns, each with a name that `tell` cannot take for one of the sheet's own."""
+    shown, taken = {}, set(_OWN_COLUMNS)
+    for column in _text_columns(items):
+        name = str(column).strip()
+        if name.casefold() not in _ANSWER_COLUMNS:
+            while not name or name.casefold() in taken or name.startswith("Unnamed: "):
+                name = f"item_{name}"
+            taken.add(name.casefold())
+            shown[column] = name
+    return shown
+
+
+def _sheet(requests: "list[Request]", items: "pd.DataFrame") -> "pd.DataFrame":
+    import pandas as pd
+
+    own = [(request.id, request.item, request.annotator) for request in requests]
+    sheet = pd.DataFrame(own, columns=["request", "item", "annotator"], dtype=object)
+    rows = items.loc[[request.item for request in requests]]
+    for column, name in _shown_columns(items).items():
+        sheet[name] = [_as_text(cell) for cell in rows[column]]
+    return sheet.assign(label="")
+
+
+def _as_text(cell: object) -> str:
+    """An item's text must not run as a formula in the annotator's spreadsheet, nor end its row."""
+    text = cell.replace("\r\n", "\n").replace("\r", "\n") if isinstance(cell, str) else ""
+    return f"'{text}" if _FORMULA.match(text) else text

@@ -1,0 +1,130 @@
+"""`status`, and the lines on money that other commands end with."""
+
+import json
+import math
+from dataclasses import asdict
+from decimal import Decimal
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from crowdwise.cli.options import Location
+from crowdwise.cli.terminal import counted, print_bytes, progress_bar
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from crowdwise.campaign.progress import Progress
+    from crowdwise.campaign.views import Status
+
+_ERRORS = {"number": "root mean square", "class": "share wrong"}
+_SCORED = {"model": "predictions", "labels": "the consensus"}
+_STEPS_SHOWN = 6
+_EACH_END = 3
+
+
+def status(
+    location: Location,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object, for programs.")] = False,
+) -> None:
+    """Show the spend, the estimated error and the annotators."""
+    from crowdwise.campaign.loop import Campaign
+
+    with Campaign.open(location) as campaign, progress_bar("Estimating"):
+        account, progress = campaign.status(), campaign.progress()
+        people = campaign.annotators() if account.labels else None
+    text = _json(account, progress, people) if as_json else "\n".join(_lines(account, progress, people))
+    print_bytes(f"{text}\n".encode())
+
+
+def money_lines(account: "Status") -> list[str]:
+    fees = f" ({account.fees:f} in fees)" if account.fees else ""
+    spent = f"spent {account.spent:f}{fees}, reserved {account.reserved:f}"
+    spent += f" for {counted(account.pending, 'open request')}"
+    if account.budget is None:
+        return [f"Budget without limit: {spent}."]
+    owed = f"Owed: {account.owed:f} for late answers that the budget cannot pay. `add --budget` settles it."
+    return [f"Budget {account.budget:f}: {spent}, free {account.free:f}.", *([owed] if account.owed else [])]
+
+
+def _lines(account: "Status", progress: "Progress", people: "pd.DataFrame | None") -> list[str]:
+    return [
+        f"Task: {progress.task}. Goal: {progress.goal}. {counted(account.labels, 'label')} on "
+        f"{progress.labelled:,} of {counted(progress.items, 'item')}.",
+        *money_lines(account),
+        "",
+        *_error_lines(account, progress),
+        *([] if people is None else _annotator_lines(people)),
+        *(["", *(f"Note: {note}" for note in progress.notes)] if progress.notes else []),
+    ]
+
+
+def _error_lines(account: "Status", progress: "Progress") -> list[str]:
+    from crowdwise.campaign.asking import FEWEST_TO_ESTIMATE
+
+    error, wanted, history = progress.estimated_error, progress.wanted_error, progress.history
+    stop = "" if wanted is None else f" `ask` stops at {wanted:g}."
+    if error is None:
+        few = account.labels < FEWEST_TO_ESTIMATE
+        why = f"it needs {FEWEST_TO_ESTIMATE} labels" if few else "the model has none for these labels"
+        return [f"No estimated error yet: {why}.{stop}"]
+    if wanted is not None and error <= wanted:
+        stop = f" The wanted error of {wanted:g} is reached."
+    lines = [f"Estimated error of {_SCORED[progress.goal]} ({_ERRORS[progress.task]}): {error:.4g}.{stop}"]
+    if len(history) > 1:
+        rows = sorted({round(step * (len(history) - 1) / (_STEPS_SHOWN - 1)) for step in range(_STEPS_SHOWN)})
+        steps = history.iloc[rows][["labels", "spent", "estimated_error"]].itertuples(index=False)
+        cells = [(f"{labels:,}", f"{spent:f}", f"{then:.4g}") for labels, spent, then in steps]
+        lines += _columns([("labels", "spent", "estimated error"), *cells])
+    if not progress.next_labels:
+        return [*lines, "No active annotator has an item left to label."]
+    ahead = f"The next {counted(progress.next_labels, 'label')} would cost {progress.next_cost:f}"
+    if account.free is not None and progress.next_cost > account.free:
+        ahead += " (more than is free)"
+    if progress.next_error is not None:
+        along = ", with the open requests," if account.pending else ""
+        ahead += f" and{along} should bring it to about {progress.next_error:.4g}"
+    return [*lines, f"{ahead}."]
+
+
+def _annotator_lines(people: "pd.DataFrame") -> list[str]:
+    ranked = people[people["labels"] > 0].dropna(subset="quality")
+    ranked = ranked.sort_values("quality", ascending=False, kind="stable")
+    if ranked.empty:
+        return []
+    rows = [
+        (
+            str(name),
+            f"{row['labels']:,}",
+            f"{row['quality']:.2f} ({row['quality_low']:.2f} to {row['quality_high']:.2f})",
+            f"{row['earned']:f}",
+            row["standing"],
+        )
+        for name, row in ranked.iterrows()
+    ]
+    if len(rows) > 2 * _EACH_END + 1:
+        rows[_EACH_END:-_EACH_END] = [(f"({len(rows) - 2 * _EACH_END:,} more)", "", "", "", "")]
+    head = "annotator", "labels", "quality (interval)", "earned", "standing"
+    return ["", "Annotators with labels, from the best to the worst:", *_columns([head, *rows])]
+
+
+def _columns(rows: list[tuple[str, ...]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["".join(f"  {c:>{w}}" for c, w in zip(row, widths, strict=True)).rstrip() for row in rows]
+
+
+def _json(account: "Status", progress: "Progress", people: "pd.DataFrame | None") -> str:
+    kept = ["labels", "quality", "quality_low", "quality_high", "standing", "earned"]
+    heard = [] if people is None else people.loc[people["labels"] > 0, kept].reset_index().to_dict("records")
+    tables = {"history": progress.history.to_dict("records"), "annotators": heard}
+    return json.dumps(_plain(asdict(account) | vars(progress) | tables), indent=2, allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(part) for part in value]
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    return None if isinstance(value, float) and not math.isfinite(value) else value
