@@ -1,7 +1,7 @@
 """The state of a campaign: what its journal adds up to."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -94,6 +94,8 @@ class Books:
                 person.standing = standing
                 if alias is not None:
                     self.codes[alias], person.id = self.codes.pop(str(person.id)), alias
+                    if annotator == self.target:
+                        self.settings = replace(self.settings, target=alias)
             case records.GoldAdded(item, value):
                 self.gold.update(zip(item.tolist(), value.tolist(), strict=True))
             case records.LabelsAdded():

@@ -1,5 +1,6 @@
 """The model of a campaign: a cache, refitted when the labels have changed."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,8 +53,17 @@ class Fitter:
 
     def _fitted(self, books: Books) -> _Fitted:
         if self._last is None or not self.is_current(books):
-            revision, started, ended = self._store.recall() or (None, None, None)
-            warm = started if revision == books.revision else ended
-            rng = np.random.default_rng([books.settings.seed, books.revision])
-            self._last = _Fitted(books, books.revision, warm, self.model(books.evidence(), rng, warm))
+            self._last = self._resumed(books) or self._fit(books, None)
         return self._last
+
+    def _resumed(self, books: Books) -> _Fitted | None:
+        """None if the cache is missing, or is anything that the model cannot start from."""
+        if (cache := self._store.recall()) is not None:
+            with suppress(LookupError, TypeError, ValueError, AttributeError):
+                revision, started, ended = cache
+                return self._fit(books, started if revision == books.revision else ended)
+        return None
+
+    def _fit(self, books: Books, warm: Warm | None) -> _Fitted:
+        rng = np.random.default_rng([books.settings.seed, books.revision])
+        return _Fitted(books, books.revision, warm, self.model(books.evidence(), rng, warm))

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from threading import RLock
 
 from crowdwise.campaign.books import Books
+from crowdwise.campaign.money import exactly
 from crowdwise.campaign.records import Record
 from crowdwise.campaign.store import Store
 from crowdwise.errors import CrowdwiseError
@@ -20,7 +21,7 @@ class Journal:
     @contextmanager
     def reading(self) -> Iterator[Books]:
         """The books as they stand now. They stay so for the whole block, and any blocks inside it."""
-        with self._lock:
+        with self._lock, exactly():
             if not (self._writing or self._readers):
                 self._catch_up()
             self._readers += 1
@@ -32,7 +33,7 @@ class Journal:
     @contextmanager
     def writing(self) -> Iterator[Books]:
         """All that is added inside the outermost block is stored as one, when that block ends."""
-        with self._lock:
+        with self._lock, exactly():
             if self._writing:
                 start = self._books.position
                 try:

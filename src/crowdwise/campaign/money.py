@@ -1,14 +1,20 @@
 """Money is exact: a Decimal from the user's text to the books."""
 
-from decimal import Decimal, InvalidOperation
+from contextlib import AbstractContextManager
+from decimal import Context, Decimal, InvalidOperation, localcontext
 
 from crowdwise.errors import InputError
 
 Amount = Decimal | str | int | float
 PLACES = 6
 SHARE_PLACES = 6
-LARGEST = Decimal(10) ** 12
-"""Within these limits, sums stay exact in Decimal's 28 digits."""
+LARGEST = Decimal(10**12)
+"""Within these limits, sums stay exact in the digits of `exactly`."""
+
+
+def exactly() -> AbstractContextManager[Context]:
+    """The caller's own decimal context may round to a few digits."""
+    return localcontext(Context(prec=50))
 
 
 def money(amount: Amount, what: str) -> Decimal:
@@ -18,22 +24,24 @@ def money(amount: Amount, what: str) -> Decimal:
         value = Decimal("NaN")
     if not value.is_finite() or value < 0 or "_" in str(amount):
         raise InputError(f"{what} must be an amount of 0 or more, such as 0.10, not {amount!r}.")
-    if value > LARGEST or value != round(value, PLACES):
-        raise InputError(
-            f"{what} must be at most {LARGEST:,} with at most {PLACES} decimals, not {amount!r}."
-        )
-    return Decimal(f"{abs(value):f}")
+    with exactly():
+        if value > LARGEST or value != round(value, PLACES):
+            raise InputError(
+                f"{what} must be at most {LARGEST:,} with at most {PLACES} decimals, not {amount!r}."
+            )
+        return Decimal(f"{abs(value):f}")
 
 
 def share(amount: Amount, what: str) -> Decimal:
     """A share such as 0.2 or "20%"."""
     text = str(amount).strip()
-    try:
-        value = money(text.removesuffix("%"), what) / (100 if text.endswith("%") else 1)
-    except InputError:
-        value = Decimal(2)
-    if value > 1 or value != round(value, SHARE_PLACES):
-        raise InputError(f"{what} must be a share from 0 to 1, such as 0.2 or 20%, not {amount!r}.")
+    with exactly():
+        try:
+            value = money(text.removesuffix("%"), what) / (100 if text.endswith("%") else 1)
+        except InputError:
+            value = Decimal(2)
+        if value > 1 or value != round(value, SHARE_PLACES):
+            raise InputError(f"{what} must be a share from 0 to 1, such as 0.2 or 20%, not {amount!r}.")
     return value
 
 

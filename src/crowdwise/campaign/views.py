@@ -72,7 +72,7 @@ def records_as_tables(books: Books) -> dict[str, pd.DataFrame]:
         "owed": [number in books.account.debts for number in numbers],
     }
     return {
-        "items": books.items,
+        "items": books.items.copy(),
         "labels": pd.DataFrame(
             {
                 "item": items[labels.item],

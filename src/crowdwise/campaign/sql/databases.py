@@ -4,7 +4,7 @@ import os
 import re
 import sqlite3
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -25,11 +25,11 @@ class Database:
     the table of ids so that a replaced one is gone."""
 
     name: str
-    engine: Engine
+    engine: Engine = field(repr=False)
     begin: tuple[str, ...]
     scrub: tuple[str, ...] = ()
     file: Path | None = None
-    secrets: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = field(default=(), repr=False)
 
     def hide(self, message: str) -> str:
         for secret in self.secrets:
@@ -43,7 +43,8 @@ def database_at(location: str | os.PathLike[str], create: bool) -> Database:
         if scheme[1].partition("+")[0] in ("postgres", "postgresql"):
             return _postgres(text)
         raise InputError(f"A campaign is a file's path or a postgresql:// URL, not a {scheme[1]}:// URL.")
-    if re.search(r"\bpassword\s*=", text):
+    # A mistyped URL must not be shown as the name of a missing file, nor become the name of a new one.
+    if re.search(r"\bpassword\s*=|:.*@", os.path.splitdrive(text)[1]) and not os.path.exists(text):
         raise InputError("Give a PostgreSQL campaign as a URL: postgresql://USER:PASSWORD@HOST/DATABASE.")
     return _sqlite(Path(text), create)
 
@@ -53,6 +54,8 @@ def _sqlite(path: Path, create: bool) -> Database:
         raise InputError(f"{path} is a folder, and a campaign is one file. Give the file's name.")
     if not create and not os.path.exists(path):
         raise InputError(f"There is no campaign at {path}. Check the path, or start one with init (create).")
+    if os.path.exists(path) and os.path.getsize(path) == 1:  # SQLite would take it for an empty file.
+        raise InputError(f"{path} exists and is not a campaign. Check the name.")
     if not os.path.isdir(path.parent):
         raise InputError(f"The folder {path.parent} does not exist. Make it, or choose another.")
     uri = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
@@ -69,11 +72,11 @@ def _sqlite(path: Path, create: bool) -> Database:
 
 
 def _postgres(text: str) -> Database:
-    # An unescaped @ in the password would make part of it the host's name, and so part of messages.
+    # An unescaped @ in the password, there or in the query, would make part of it the host's name, and so part of messages.
     url = None
     with suppress(ArgumentError, ValueError):
         url = make_url(text).set(drivername="postgresql+psycopg")
-    if url is None or "@" in f"{url.host}{url.database}" or text.count("@") > 1:
+    if url is None or "@" in f"{url.host}{url.database}" or re.search(r"[@?].*@", text):
         raise InputError(
             "This is not a valid PostgreSQL URL. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with "
             "any @ : / ? in the user or the password percent-encoded (@ is %40)."
@@ -91,10 +94,14 @@ def _postgres(text: str) -> Database:
         raise CrowdwiseError(
             "PostgreSQL needs the extra 'postgres': in crowdwise's folder, pip install '.[postgres]'."
         ) from None
+    except ArgumentError:
+        raise InputError("The host or the port in this PostgreSQL URL is not valid. Correct it.") from None
     name = f"postgresql://{url.host or ''}{f':{url.port}' if url.port else ''}/{url.database or ''}"
     begin = (
         f"SET LOCAL lock_timeout = '{PATIENCE}s'",
         "SET LOCAL synchronous_commit = on",
-        "SELECT pg_advisory_xact_lock(hashtext('crowdwise'), hashtext(current_schema()))",
+        # By the table, which users with different search paths agree on. Until it exists, by 0.
+        "SELECT pg_advisory_xact_lock("
+        "hashtext('crowdwise'), coalesce(to_regclass('crowdwise_journal')::oid::int, 0))",
     )
     return Database(name, engine, begin, ("VACUUM FULL crowdwise_names",), secrets=secrets)

@@ -1,6 +1,7 @@
 """The tables as they are today, and the way there from any earlier version."""
 
 from pathlib import Path
+from threading import Lock
 
 from sqlalchemy import Column, Connection, Integer, LargeBinary, MetaData, Table, Text
 
@@ -28,6 +29,9 @@ cache = Table(
 )
 version = Table("crowdwise_version", MetaData(), Column("version_num", Text))
 
+_ALEMBIC = Lock()
+"""Alembic keeps the connection that it works on in a global."""
+
 
 def upgrade(connection: Connection) -> None:
     """Bring the tables to the latest version, inside the connection's transaction."""
@@ -36,4 +40,5 @@ def upgrade(connection: Connection) -> None:
 
     config = Config(attributes={"connection": connection, "version_table": version.name})
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-    command.upgrade(config, "head")
+    with _ALEMBIC:
+        command.upgrade(config, "head")

@@ -2,13 +2,12 @@
 
 import json
 import os
-import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, Self
 
-from sqlalchemy import Connection, bindparam, inspect, select
+from sqlalchemy import Connection, bindparam, func, inspect, select
 from sqlalchemy.exc import DBAPIError
 
 from crowdwise.campaign.records import Id, Record, Settings
@@ -18,7 +17,7 @@ from crowdwise.campaign.sql.databases import Database, database_at
 from crowdwise.campaign.store import NAMING
 from crowdwise.errors import CrowdwiseError, InputError
 
-_UNREADABLE = (LookupError, TypeError, ValueError, EOFError, ArithmeticError, zipfile.BadZipFile)
+_LAST = select(func.max(schema.journal.c.position))
 _READ = (
     select(schema.journal, schema.names.c.name)
     .outerjoin(schema.names, schema.names.c.position == schema.journal.c.position)
@@ -33,6 +32,7 @@ class SqlStore:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._writer: Connection | None = None
+        self._failure: str | None = None
         self._renamed = False
 
     @classmethod
@@ -70,19 +70,28 @@ class SqlStore:
     def read(self, start: int) -> Sequence[Record]:
         with self._connection() as connection:
             rows = connection.execute(_READ, {"start": start}).all()
+            if self._writer is not None and not rows and (connection.scalar(_LAST) or 0) < start - 1:
+                # The next record would leave a gap.
+                raise CrowdwiseError(
+                    f"{self._database.name} was replaced by an older copy while it was open. Open it again."
+                )
         records = []
         for expected, (position, body, arrays, name) in enumerate(rows, start):
             try:
                 record = decode(body, arrays)
                 if field := NAMING.get(type(record)):
                     record = replace(record, **{field: json.loads(name)})
-            except _UNREADABLE:
+            except MemoryError:
+                raise
+            except Exception:  # Damaged bytes raise nearly anything in zipfile and NumPy.
                 record = None
             if (
                 position != expected
                 or not isinstance(record, Record)
                 or isinstance(record, Settings) != (not position)
             ):
+                with self._connection() as connection:
+                    self._version(connection)  # It may be a newer release's record.
                 raise self._damaged(f"record {expected} cannot be read")
             records.append(record)
         if not start and len(records) < 2:
@@ -114,15 +123,19 @@ class SqlStore:
         # The id 7 may be stored as a number in one record and as text in another.
         forms = [json.dumps(str(old))] + ([str(old)] if str(old).removeprefix("-").isdigit() else [])
         with self._connection() as connection:
-            connection.execute(
-                schema.names.update().where(schema.names.c.name.in_(forms)), {"name": json.dumps(new)}
-            )
+            rows = [
+                {"position": position, "name": json.dumps(new) if name in forms else name}
+                for position, name in connection.execute(select(schema.names).order_by("position"))
+            ]
+            # Not an UPDATE: SQLite leaves copies of rows that it has moved, and zeroes only what it frees.
+            connection.execute(schema.names.delete())
+            connection.execute(schema.names.insert(), rows)
         self._renamed = True
 
     def recall(self) -> Any:
         with self._connection() as connection:
             row = connection.execute(select(schema.cache)).first()
-        with suppress(*_UNREADABLE):
+        with suppress(Exception):
             return None if row is None else decode(*row)
         return None
 
@@ -153,12 +166,20 @@ class SqlStore:
             self._writer = connection
             try:
                 yield connection
+                self._refuse_after_failure()
             finally:
-                self._writer = None
+                self._writer = self._failure = None
+
+    def _refuse_after_failure(self) -> None:
+        """A caller may catch a failure and go on, but the database has dropped the transaction. SQLite would
+        store the later records on their own, and PostgreSQL would seem to commit."""
+        if self._failure is not None:
+            raise CrowdwiseError(f"A step of this transaction failed, so none was kept. {self._failure}")
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
         """The writer's, while there is one. The database's failures become messages for the user."""
+        self._refuse_after_failure()
         try:
             if self._writer is not None:
                 yield self._writer
@@ -166,8 +187,9 @@ class SqlStore:
                 with self._database.engine.connect() as connection:
                     yield connection
         except DBAPIError as error:
-            # Without its cause, whose text could hold a password.
-            raise self._explained(error) from None
+            explained = self._explained(error)
+            self._failure = None if self._writer is None else str(explained)
+            raise explained from None  # Without its cause, whose text could hold a password.
 
     @contextmanager
     def _closing_on_failure(self) -> Iterator[None]:
@@ -189,6 +211,8 @@ class SqlStore:
                 f"{name} cannot be written ({cause}). The disk is probably full. Nothing was changed, and "
                 "all that was stored before is safe. Free some space and try again."
             )
+        if code == "SQLITE_READONLY_DBMOVED":
+            return CrowdwiseError(f"{name} was moved or deleted while it was open. Nothing was changed.")
         if code.startswith(("SQLITE_BUSY", "55P03")):
             return CrowdwiseError(
                 f"Another process has held {name} for too long. Nothing was changed. Try again."

@@ -30,6 +30,9 @@ def upgrade() -> None:
             "CREATE OR REPLACE FUNCTION crowdwise_refuse() RETURNS trigger LANGUAGE plpgsql "
             f"AS $$ BEGIN RAISE EXCEPTION '{REFUSAL}'; END $$"
         )
+        op.execute(f"CREATE TRIGGER crowdwise_no_truncate BEFORE TRUNCATE ON crowdwise_journal {action}")
+        # The planner's statistics would keep samples of the ids, erased ones among them.
+        op.execute("ALTER TABLE crowdwise_names ALTER COLUMN name SET STATISTICS 0")
     for event in ("update", "delete"):
         op.execute(
             f"CREATE TRIGGER crowdwise_no_{event} BEFORE {event} ON crowdwise_journal FOR EACH ROW {action}"
