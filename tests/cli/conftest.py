@@ -5,7 +5,7 @@ from crowdwise.cli import main
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
-    """Runs a command in this process and in an empty folder, checks its status and returns what it printed."""
+    """Runs a command in-process in an empty folder, checks its status and returns what it printed."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("crowdwise.experiments.runs.cpu_count", lambda: 1)
 

@@ -225,7 +225,7 @@ def test_a_mistake_gets_a_message_and_changes_nothing(run, command, content, wor
 
 
 @pytest.mark.parametrize(
-    "command", ["annotator {} pause", "status c.db {}", "tell c.db {}", "request skip c.db {}"]
+    "command", ["annotator {} pause", "status c.db {}", "tell c.db {}", "add c.db --stop-at {}"]
 )
 def test_a_url_in_the_wrong_place_does_not_show_its_password(run, command):
     run(NUMBERS)

@@ -135,8 +135,8 @@ def _compare(
         print_table(curve)  # A full disk should not cost the run.
     runs = "one run (use --repeats to see how much is chance)"
     say(
-        f"{title}. Task: {first.task.name}{how}. Goal: {first.goal}. The pool has {len(first.pool):,} items and "
-        f"{len(first.annotators):,} annotators.",
+        f"{title}. Task: {first.task.name}{how}. Goal: {first.goal}. The pool has {len(first.pool):,} items "
+        f"and {len(first.annotators):,} annotators.",
         *(f"Note: {note}" for note in first.notes),
         f"Error on {scored} after {labels:,} labels, "
         f"{runs if len(trials) == 1 else f'mean of {len(trials)} runs ± one standard error'}:",

@@ -50,9 +50,7 @@ def _write(files: dict[str, bytes], out: Path) -> None:
     coming = {_checksum(name, content) for name, content in files.items()}
     for name in files:
         content = _content(out / name)
-        if os.path.lexists(out / name) and (
-            content is None or _checksum(name, content) not in earlier | coming
-        ):
+        if os.path.lexists(out / name) and (content is None or _checksum(name, content) not in earlier):
             raise InputError(
                 f"{out / name} is not from an earlier export, or has been edited since. Nothing was "
                 "written. Move it or choose another folder."

@@ -98,6 +98,8 @@ def init(
         say(*money_lines(campaign.status()))
     if task == "class" and names is None:
         say("Note: Without --classes, every new answer becomes a class, even a misspelt one.")
+    if target == "gold" and gold is None:
+        say("Note: The target is the gold, and there is none yet. `add --gold FILE` brings it in.")
     if roster is None:
         say("Note: There is nobody to ask yet. `add --annotators FILE` brings them in.")
 

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crowdwise.campaign.methods import GOLD
 from crowdwise.errors import InputError, choose
 from crowdwise.experiments.simulated import simulated_crowd
 from crowdwise.features.columns import Columns
-from crowdwise.labels.places import refuse, source
+from crowdwise.labels.places import refuse, shown, source
 from crowdwise.labels.tasks import Task
 
 HELD_OUT = 0.3
@@ -108,6 +109,11 @@ def recorded_trial(
         where,
         lambda cell: f"the item {cell} is not in {catalogue}. Add it there or remove the label.",
     )
+    if target is not None and not labels["annotator"].eq(target).any():
+        if target != GOLD:
+            raise InputError(f"The target {shown(target)} has no label in {where}. Check the id.")
+        if gold is None:
+            raise InputError("The target 'gold' needs gold. Give some with --gold, or name an annotator.")
     task = task.admitting(labels["label"], where)
     if gold is not None:
         task = task.admitting(gold, source(gold, "gold"))

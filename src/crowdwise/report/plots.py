@@ -78,6 +78,7 @@ def history_plot(history: pd.DataFrame, wanted: float | None) -> bytes:
         axes.legend(frameon=False)
     if history.empty:
         axes.text(0.5, 0.5, "No estimate yet", ha="center", transform=axes.transAxes)
+        axes.set(xticks=[], yticks=[])
     axes.set(xlabel="labels", ylabel="estimated error", title="The model's own estimate of its error")
     axes.set(xlim=(0, None), ylim=(0, 1.05 * axes.get_ylim()[1]))
     _tidy(axes)
