@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test soak lint
 
 demo: .venv/installed
 	$(BIN)/crowdwise demo --out demo-output
 
 test: lint
 	$(BIN)/pytest -n auto
+
+soak: .venv/installed-dev
+	$(BIN)/pytest tests/campaign/test_processes.py --kills 200 -s
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,12 +1,19 @@
 import os
 from pathlib import Path
+from urllib.parse import urlsplit
+from uuid import uuid4
 
+import postgres
 import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=5, help="how often to kill a process that is at work")
 
 
 def missing(reason):
@@ -23,6 +30,32 @@ def data():
     if not folder.is_dir():
         missing("The public data sets are missing: set CROWDWISE_DATA to their folder.")
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """The URL in CROWDWISE_POSTGRES, or else that of a server which this process starts and ends."""
+    if url := os.environ.get("CROWDWISE_POSTGRES"):
+        if urlsplit(url).hostname not in ("127.0.0.1", "::1", "localhost") or urlsplit(url).query:
+            pytest.fail("CROWDWISE_POSTGRES must be the URL of a server on loopback, with no query.", False)
+        yield url
+        return
+    if not (programs := postgres.binaries()):
+        missing("PostgreSQL is missing: install it, or set CROWDWISE_POSTGRES to a server on loopback.")
+    with postgres.server(programs) as url:
+        yield url
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """Room for one campaign: an empty schema."""
+    import psycopg
+
+    schema = f"test_{uuid4().hex}"
+    with psycopg.connect(postgres_server, autocommit=True) as connection:
+        connection.execute(f"CREATE SCHEMA {schema}")
+        yield f"{postgres_server}?options=-csearch_path%3D{schema}"
+        connection.execute(f"DROP SCHEMA {schema} CASCADE")
 
 
 @pytest.fixture(scope="session", autouse=True)

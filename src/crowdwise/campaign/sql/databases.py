@@ -72,7 +72,7 @@ def _sqlite(path: Path, create: bool) -> Database:
 
 
 def _postgres(text: str) -> Database:
-    # An unescaped @ in the password, there or in the query, would make part of it the host's name, and so part of messages.
+    # An unescaped @ in a password, even in the query, would make part of it a host's name, which is shown.
     url = None
     with suppress(ArgumentError, ValueError):
         url = make_url(text).set(drivername="postgresql+psycopg")
