@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from crowdwise.labels.table import Evidence, Floats, Ints
+from crowdwise.labels.table import Evidence, Floats, Ints, Labels
 from crowdwise.labels.tasks import Beliefs
 from crowdwise.models.linear import LinearPredictor
 from crowdwise.models.numbers.crowd import QUIETEST, Crowd, Kinds
@@ -26,13 +26,16 @@ _LATTICE = (np.arange(701) * np.array([[1], [215], [660]]) % 701 + 0.5) / 701
 class NumberPosterior:
     """The fields are in the crowd's own level and spread, with (label − centre) / unit as the labels.
 
-    `said` and `values` are for the items `seen`: those with a label or gold.
+    `said` and `values` are for the items `seen`: those with a label or gold. `labels` are those
+    that were used, with items numbered among the seen, and `others` is each one's item as known without it.
     """
 
     evidence: Evidence
     centre: float
     unit: float
     seen: Ints
+    labels: Labels
+    others: Normal
     said: Message
     values: Normal
     regression: Regression

@@ -1,0 +1,1 @@
+"""What annotators have earned: pure functions of the labels, always from a cold fit."""

@@ -1,0 +1,86 @@
+"""Checking classes against what gold and other people say of the same items."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import entr
+
+from crowdwise.labels.table import Bools, Evidence, Floats, Ints, Labels, total
+from crowdwise.models.classes.inference import fit_classes
+
+SKILLS = np.linspace(0, 0.99, 34)
+"""The chance of knowing an item's class. Otherwise the annotator guesses, in a way of their own."""
+IMAGINED_GUESSES = 2.0
+ROUNDS = 4
+"""Of expectation-maximisation on the way of guessing, at each level. Each starts from the level before."""
+LEAST_KNOWN = 0.02
+"""A label is checked if the others move its item's probabilities this far, in total variation."""
+
+
+@dataclass(frozen=True)
+class ClassChecks:
+    """`support` is the probability that the others give to the class that was answered.
+
+    `share` is the label's part of its author's one vote on the item.
+    """
+
+    item: Ints
+    annotator: Ints
+    answer: Ints
+    share: Floats
+    support: Floats
+    prevalence: Floats
+    n_annotators: int
+
+    def weigh(self, rows: Bools) -> tuple[Floats, Floats]:
+        """P(answer) = skill · support + (1 − skill) · guess(answer), with each one's best way of guessing.
+
+        So agreeing with the others by always giving the commonest class shows no skill.
+        """
+        who, share, support = self.annotator[rows], self.share[rows], self.support[rows]
+        shape = self.n_annotators, len(self.prevalence)
+        cell, imagined = who * shape[1] + self.answer[rows], IMAGINED_GUESSES * self.prevalence
+        guessed, fits, qualities = share, [], []
+        for skill in SKILLS:
+            for _ in range(ROUNDS):
+                guess = total(cell, guessed, shape[0] * shape[1]).reshape(shape) + imagined
+                guess /= guess.sum(axis=1, keepdims=True)
+                blind = (1 - skill) * guess.ravel()[cell]
+                chance = skill * support + blind
+                guessed = share * blind / chance
+            fits.append(total(who, share * np.log(chance), shape[0]) + np.log(guess) @ imagined)
+            qualities.append(quality(skill, guess, self.prevalence))
+        return np.array(fits), np.array(qualities)
+
+
+def quality(skill: float, guess: Floats, prevalence: Floats) -> Floats:
+    """The mutual information of answer and class over the class entropy, for each way of guessing."""
+    blind = (1 - skill) * guess
+    given_class = entr(blind).sum(axis=1) + (entr(skill + blind) - entr(blind)) @ prevalence
+    return np.maximum(entr(skill * prevalence + blind).sum(axis=1) - given_class, 0) / entr(prevalence).sum()
+
+
+def check_classes(evidence: Evidence) -> ClassChecks:
+    """The features are left out: a regression on them would be made of the annotator's own labels too."""
+    posterior = fit_classes(replace(evidence, features=evidence.features[:, :0]))
+    nothing_known = posterior.predictor.predict(np.empty((1, 0)))[0]
+    return checks_against(evidence.labels, posterior.left_out, nothing_known, posterior.prevalence)
+
+
+def checks_against(labels: Labels, beliefs: Floats, nothing_known: Floats, prevalence: Floats) -> ClassChecks:
+    """`beliefs` has a row for each label."""
+    _, pair, repeats = np.unique(
+        labels.item * labels.n_annotators + labels.annotator, return_inverse=True, return_counts=True
+    )
+    rows = np.flatnonzero(np.abs(beliefs - nothing_known).sum(axis=1) / 2 > LEAST_KNOWN)
+    answer = labels.value[rows].astype(np.int64)
+    share = 1 / repeats[pair[rows]]
+    return ClassChecks(
+        labels.item[rows],
+        labels.annotator[rows],
+        answer,
+        share,
+        beliefs[rows, answer],
+        prevalence,
+        labels.n_annotators,
+    )

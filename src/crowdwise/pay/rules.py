@@ -1,0 +1,89 @@
+"""From labels to each annotator's share of the bonus."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crowdwise.labels.table import Bools, Evidence, Floats, Gold, Ints, Labels
+from crowdwise.models.bias.inference import fit_bias
+from crowdwise.models.published import fit_published
+from crowdwise.pay.classes import check_classes
+from crowdwise.pay.numbers import check_numbers
+from crowdwise.pay.readings import check_in_groups
+from crowdwise.pay.verdict import Checks, Verdict, verdict
+
+Band = tuple[float, float]
+
+DEFAULT_BANDS: dict[str, Band] = {"number": (0.15, 0.65), "class": (0.05, 0.40)}
+"""The same care shows as a lower quality with classes: on two even classes these are 63% and 85% right."""
+FEWEST_CHECKS = 10
+FEWEST_NEW_CHECKS = 3
+WIDEST = 0.3
+"""A bonus is settled once so many labels are checked, so many of them not yet paid for, and the 80% interval
+of the share is no wider than this."""
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """For each annotator. `share` is of the largest bonus, for the measure `score`.
+
+    Where the evidence is too thin for the bonus to be `settled`, both are cautious estimates.
+    """
+
+    score: Floats
+    share: Floats
+    settled: Bools
+    checked: Ints
+
+
+Rule = Callable[[Evidence, Band, Bools, np.random.Generator], Assessment]
+"""The third argument marks the labels whose bonus is still to be paid."""
+
+
+def ramp(score: Floats, band: Band) -> Floats:
+    """Eq 21 of Padmanabhan et al. (2016), without its factor B."""
+    return np.clip((score - band[0]) / (band[1] - band[0]), 0, 1)
+
+
+def by_precision(evidence: Evidence, band: Band, unpaid: Bools, rng: np.random.Generator) -> Assessment:
+    """As published: the band is of the estimated precision, in 1 / (the labels' unit)², and nothing is held."""
+    precision = fit_published(evidence).precision
+    count = evidence.labels.per_annotator()
+    return Assessment(precision, ramp(precision, band), np.ones(len(count), bool), count)
+
+
+def by_quality(evidence: Evidence, band: Band, unpaid: Bools, rng: np.random.Generator) -> Assessment:
+    labels = evidence.labels
+    if evidence.target is None:
+        checks = (check_classes if evidence.n_classes else check_numbers)(evidence)
+        found, new = _judged(checks, labels, unpaid, evidence.gold)
+    else:
+        found, new = _with_target(evidence, unpaid, rng)
+    narrow = ramp(found.high, band) - ramp(found.low, band) <= WIDEST
+    settled = narrow & (found.checked >= FEWEST_CHECKS) & (new >= FEWEST_NEW_CHECKS)
+    # Rounded, so that no cent hangs on the order in which sums were taken.
+    score = np.round(np.where(settled, found.middle, found.low), 4)
+    if evidence.target is not None and evidence.target < labels.n_annotators:
+        score[evidence.target], settled[evidence.target] = 1, True
+    return Assessment(score, ramp(score, band), settled, found.checked)
+
+
+def _judged(checks: Checks, labels: Labels, unpaid: Bools, gold: Gold) -> tuple[Verdict, Ints]:
+    """The verdict, and how many of each annotator's unpaid labels were checked."""
+    size = labels.n_annotators
+    new = np.isin(checks.item * size + checks.annotator, (labels.item * size + labels.annotator)[unpaid])
+    return verdict(checks, [np.isin(checks.item, gold.item), new]), np.bincount(
+        checks.annotator[new], minlength=size
+    )
+
+
+def _with_target(evidence: Evidence, unpaid: Bools, rng: np.random.Generator) -> tuple[Verdict, Ints]:
+    """The better of agreement with the whole crowd and with one's own group. Gold is only one more reading."""
+    habits, labels = fit_bias(evidence, rng).annotators(), evidence.labels
+    crowd, new = _judged(check_classes(replace(evidence, target=None)), labels, unpaid, Gold())
+    own, new_in_group = _judged(check_in_groups(evidence, habits["group"]), labels, unpaid, Gold())
+    return crowd.or_better(own).capped(np.where(habits["backwards"], 0, 1)), np.maximum(new, new_in_group)
+
+
+RULES: dict[str, Rule] = {"default": by_quality, "published": by_precision}
