@@ -8,6 +8,7 @@ The part `sentiment` needs the extra `peers`.
 import argparse
 import time
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -168,7 +169,8 @@ def sentiment(data: Path, repeats: int) -> Rows:
         yield replays(crowd, repeats, policy, marks)
     yield usual(crowd, repeats, marks)
     started = time.process_time()
-    errors = [pd.Series(dict(active_lab(crowd, marks, np.random.default_rng(s)))) for s in range(repeats)]
+    with redirect_stdout(None):  # cleanlab prints a warning for every batch
+        errors = [pd.Series(dict(active_lab(crowd, marks, np.random.default_rng(s)))) for s in range(repeats)]
     yield summary("ActiveLab", pd.concat(errors, axis=1), started)
 
 

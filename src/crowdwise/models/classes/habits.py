@@ -165,7 +165,6 @@ def updated(votes: Votes, habits: Habits, others: Floats, refit: bool) -> tuple[
     believed *= votes.share / believed.sum(axis=0)
 
     scale = votes.share / chance
-    by_usual[:, votes.alone] = 0
     usual = totals(votes.answer, others * by_usual * scale, votes.n_classes)
     usual += USUAL_WEIGHT * votes.n_classes * _expected_confusion(votes)
     usual /= usual.sum(axis=1, keepdims=True)
