@@ -8,12 +8,14 @@ ZERO = Decimal(0)
 
 @dataclass(frozen=True)
 class Entry:
-    """One movement. `kind` is budget, reserved, released, spent or owed."""
+    """One movement. `kind` is budget, reserved, released, spent or owed. `request` is None for the budget,
+    and for what a payout spends on an annotator's bonus and on rounding up."""
 
     time: float | None
     kind: str
     request: int | None
     amount: Decimal
+    purpose: str = "price"
 
 
 class Account:
@@ -23,18 +25,24 @@ class Account:
         self.budget = budget
         self.spent = self.reserved = self.owed = ZERO
         self.debts: dict[int, Decimal] = {}
-        self.entries = [] if budget is None else [Entry(None, "budget", None, budget)]
+        self.bonuses: dict[int, Decimal] = {}
+        """The largest bonus of each request, which is reserved until a payout settles it."""
+        self.wanted_bonuses: dict[int, Decimal] = {}
+        """Those of late answers that the budget cannot cover yet. They come after the debts."""
+        self.entries = [] if budget is None else [Entry(None, "budget", None, budget, "budget")]
 
     @property
     def free(self) -> Decimal | None:
         """What new requests may cost. Debts come first."""
-        return (
-            None if self.budget is None else max(self.budget - self.spent - self.reserved - self.owed, ZERO)
+        if self.budget is None:
+            return None
+        return max(
+            self.budget - self.spent - self.reserved - self.owed - sum(self.wanted_bonuses.values()), ZERO
         )
 
     def top_up(self, amount: Decimal, time: float) -> None:
         self.budget = (self.budget or ZERO) + amount
-        self.entries.append(Entry(time, "budget", None, amount))
+        self.entries.append(Entry(time, "budget", None, amount, "budget"))
         self._settle(time)
 
     def reserve(self, request: int, cost: Decimal, time: float) -> None:
@@ -43,14 +51,35 @@ class Account:
 
     def release(self, request: int, cost: Decimal, time: float) -> None:
         self._unreserve(request, cost, time)
+        self._release_bonus(request, time)
         self._settle(time)
+
+    def reserve_bonus(self, request: int, largest: Decimal, time: float) -> None:
+        if largest:
+            self.wanted_bonuses[request] = largest
+            self._settle(time)
+
+    def pay_out(self, settled: list[int], extras: list[tuple[str, Decimal]], time: float) -> None:
+        """Free the bonuses of the `settled` requests, and spend the `extras` by their purpose."""
+        for request in settled:
+            self._release_bonus(request, time)
+        for purpose, cost in extras:
+            if cost:
+                self.spent += cost
+                self.entries.append(Entry(time, "spent", None, cost, purpose))
+        self._settle(time)
+
+    def _release_bonus(self, request: int, time: float) -> None:
+        if largest := self.bonuses.pop(request, None):
+            self.reserved -= largest
+            self.entries.append(Entry(time, "released", request, largest, "bonus"))
 
     def pay_reserved(self, request: int, cost: Decimal, time: float) -> None:
         self._unreserve(request, cost, time)
         self._spend(request, cost, time)
 
     def pay_late(self, request: int, cost: Decimal, time: float) -> None:
-        if self.free is None or cost <= self.free:
+        if self.budget is None or self.spent + self.reserved + self.owed + cost <= self.budget or not cost:
             self._spend(request, cost, time)
         else:
             self.debts[request] = cost
@@ -72,3 +101,10 @@ class Account:
                 break
             self.owed -= self.debts.pop(request)
             self._spend(request, cost, time)
+        while self.wanted_bonuses and not self.debts:
+            request, largest = next(iter(self.wanted_bonuses.items()))
+            if self.budget is not None and self.spent + self.reserved + largest > self.budget:
+                break
+            self.bonuses[request] = self.wanted_bonuses.pop(request)
+            self.reserved += largest
+            self.entries.append(Entry(time, "reserved", request, largest, "bonus"))

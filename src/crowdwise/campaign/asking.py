@@ -1,8 +1,8 @@
 """Choosing a batch of requests, or saying why there is none."""
 
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cache
@@ -16,17 +16,20 @@ from crowdwise.campaign import records
 from crowdwise.campaign.books import Books, pairs
 from crowdwise.campaign.fitting import Fitter
 from crowdwise.campaign.journal import Journal
+from crowdwise.campaign.paying import assess, unsettled
 from crowdwise.errors import InputError
 from crowdwise.labels.coding import locate
 from crowdwise.labels.places import shown
 from crowdwise.labels.table import Ints, Labels
 from crowdwise.models.posterior import Posterior
+from crowdwise.pay.rules import FEWEST_CHECKS
 from crowdwise.planning.market import Market, Pairs
+from crowdwise.planning.overlap import OVERLAP_SHARE, second_opinions
 from crowdwise.planning.policy import Policy, Situation
 
 Stop = Literal["budget", "pool", "error", "annotators"]
 FEWEST_TO_ESTIMATE = 30
-"""With fewer labels than this the estimated error is mostly the prior's. It is not shown, and stops nothing."""
+"""With fewer labels the estimated error is mostly the prior's. It is not shown, and stops nothing."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,9 @@ def ask(
             books, situation.evidence.labels, room, books.account.free, _offered(books, among), n
         )
         reached = wanted_error_reached(books, fitter)
-        picks = [] if reached else plan(policy, situation, market, n, books.settings.seed)
+        picks = (
+            [] if reached else plan(_settling(policy, books, n), situation, market, n, books.settings.seed)
+        )
 
         noted = books.history and books.history[-1][0] == books.n_labels
         if (reached or fitted.cache_info().currsize) and not noted and can_estimate(books):
@@ -98,8 +103,28 @@ def plan(policy: Policy, situation: Situation, market: Market, n: int, seed: int
     return picks
 
 
+def _settling(policy: Policy, books: Books, n: int) -> Policy:
+    """`policy`, after the second opinions that held bonuses are waiting for."""
+
+    def both(situation: Situation, market: Market, rng: np.random.Generator) -> Iterator[tuple[int, int]]:
+        first: list[tuple[int, int]] = []
+        if count := rng.binomial(n, OVERLAP_SHARE):
+            labels = situation.evidence.labels
+            # Agreement with the whole crowd stands in for a target's groups, which need a long sampler run.
+            found = assess(books, replace(situation.evidence, target=None))
+            enough = labels.per_annotator() >= FEWEST_CHECKS
+            held = unsettled(books) & (enough & ~found.settled)[labels.annotator]
+            for pair in islice(second_opinions(situation, market, held, found.score, rng), count):
+                first.append(pair)
+                yield pair
+        if len(market.annotators()):
+            yield from policy(situation.awaiting(first), market, rng)
+
+    return both if books.unsettled and books.settings.rule == "default" else policy
+
+
 def situation_of(books: Books, posterior: Callable[[], Posterior]) -> Situation:
-    prices = np.array([person.price for person in books.people], np.float64)
+    prices = np.array([person.price + books.settings.bonus for person in books.people], np.float64)
     pending = pairs(books.pending.values())
     return Situation(books.evidence(), posterior, pending, prices, books.settings.goal, len(books.orders))
 
@@ -110,7 +135,7 @@ def market_of(
     """A pair is asked once, whatever became of its request."""
     asked = pairs(order for order in books.orders if order.state != "answered")
     used = Pairs(np.append(labels.item, asked.item), np.append(labels.annotator, asked.annotator))
-    costs = [books.cost(person.price) for person in books.people]
+    costs = [books.cost(person.price + books.settings.bonus) for person in books.people]
     return Market(len(books.items), used, room, costs, money, offered, _held(books), n)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from crowdwise.campaign import records
-from crowdwise.campaign.account import Account
+from crowdwise.campaign.account import ZERO, Account
 from crowdwise.campaign.methods import GOLD
 from crowdwise.campaign.records import Id
 from crowdwise.errors import InputError
@@ -26,6 +26,9 @@ class Person:
     price: Decimal
     cap: int | None
     standing: records.Standing = "active"
+    carried: Decimal = ZERO
+    """The fraction of a cent that their last payout left over."""
+    bonus: Decimal = ZERO
 
 
 @dataclass(slots=True)
@@ -42,6 +45,7 @@ class Order:
     asked: float
     state: str = "open"
     answered: float | None = None
+    seconds: float | None = None
 
 
 class Books:
@@ -67,6 +71,11 @@ class Books:
         """All that happened to requests after they went out: the time, the request, the event, the label."""
         self.added: list[records.LabelsAdded] = []
         self.gold: dict[int, float] = {}
+        self.unpaid: set[int] = set()
+        self.unsettled: set[int] = set()
+        """The answered requests whose price, and those whose bonus, is in no payout yet."""
+        self.payouts: list[records.Paid] = []
+        self.hourly_minimum: Decimal | None = None
         self.wanted_error: float | None = None
         self.history: list[tuple[int, Decimal, float]] = []
         """Labels, money spent and the estimated error, at each `ask` that fitted the model anew."""
@@ -112,6 +121,10 @@ class Books:
                 self.wanted_error = error
             case records.ErrorEstimated(labels, error):
                 self.history.append((labels, self.account.spent, error))
+            case records.MinimumSet(hourly):
+                self.hourly_minimum = hourly
+            case records.Paid():
+                self._pay(record)
         self.position += 1
         self.revision += isinstance(record, _EVIDENCE) or getattr(record, "state", None) == "withdrawn"
 
@@ -121,14 +134,22 @@ class Books:
             self.pending[request] = order = Order(item, annotator, price, self.cost(price), batch.time)
             self.orders.append(order)
             self.account.reserve(request, order.cost, batch.time)
+            self.account.reserve_bonus(request, self.cost(self.settings.bonus), batch.time)
 
     def _answer(self, batch: records.Answered) -> None:
-        for request, value in zip(batch.request, batch.value, strict=True):
+        timings = batch.seconds or [None] * len(batch.request)
+        for request, value, seconds in zip(batch.request, batch.value, timings, strict=True):
             order, event = self.orders[request], "corrected"
             if order.answered is None:
-                pay = self.account.pay_reserved if self.pending.pop(request, None) else self.account.pay_late
-                pay(request, order.cost, batch.time)
-                order.answered, event = batch.time, "answered"
+                if self.pending.pop(request, None):
+                    self.account.pay_reserved(request, order.cost, batch.time)
+                else:
+                    self.account.pay_late(request, order.cost, batch.time)
+                    self.account.reserve_bonus(request, self.cost(self.settings.bonus), batch.time)
+                self.unpaid.add(request)
+                if self.settings.bonus:
+                    self.unsettled.add(request)
+                order.answered, order.seconds, event = batch.time, seconds, "answered"
             order.state, self.answers[request] = "answered", value
             self.changes.append((batch.time, request, event, value))
 
@@ -140,6 +161,22 @@ class Books:
             self.answers.pop(request, None)
             order.state = batch.state
             self.changes.append((batch.time, request, batch.state, None))
+
+    def _pay(self, payout: records.Paid) -> None:
+        extras = []
+        for line in payout.lines:
+            person = self.people[line.annotator]
+            person.carried += (
+                sum(self.orders[request].price for request in line.based) + line.rounding - line.base
+            )
+            person.bonus += line.bonus
+            self.unpaid.difference_update(line.based)
+            self.unsettled.difference_update(line.settled)
+            extras += [("bonus", self.cost(line.bonus)), ("rounding", self.cost(line.rounding))]
+        self.account.pay_out(
+            [request for line in payout.lines for request in line.settled], extras, payout.time
+        )
+        self.payouts.append(payout)
 
     def cost(self, price: Decimal) -> Decimal:
         return price * (1 + self.settings.fee)

@@ -11,13 +11,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from crowdwise.campaign import asking, records, staffing, stocking, telling, views
+from crowdwise.campaign import asking, paying, records, staffing, stocking, telling, views
 from crowdwise.campaign.books import Books
 from crowdwise.campaign.checks import positive, whole
 from crowdwise.campaign.fitting import Fitter
 from crowdwise.campaign.journal import Journal
 from crowdwise.campaign.methods import Method, method_for
 from crowdwise.campaign.money import Amount, money
+from crowdwise.campaign.payouts import Payout, payout_of
 from crowdwise.campaign.progress import Progress, progress
 from crowdwise.campaign.records import Id
 from crowdwise.campaign.store import MemoryStore, Store
@@ -57,6 +58,10 @@ class Campaign:
         budget: Amount | None = None,
         price: Amount = 1,
         fee: Amount = 0,
+        bonus: Amount = 0,
+        band: tuple[float, float] | None = None,
+        rule: str = "default",
+        hourly_minimum: Amount | None = None,
         annotators: Any = None,
         gold: Any = None,
         classes: Iterable[Any] | None = None,
@@ -78,12 +83,17 @@ class Campaign:
         budget: the most that may be spent, fees included, or None for no limit.
         price, cap: the price of a label and the most open requests, for annotators with none of their own.
         fee: what a platform adds to the price, such as "0.2" or "20%".
+        bonus: the most that a label can earn on top of its price. `band` is the quality at which the bonus
+            starts and at which it is whole. With rule="published" it is of precision, and UCB allocates.
+        hourly_minimum: a payout warns if the timings show that the price alone pays less than this.
         target: for classes, the annotator whose answers are to be predicted, or "gold".
         goal: "model" (the default with features) or "labels" (the default without).
         stop_at: hand out no more requests while the estimated error is at or below this.
         expire_after: how long a request keeps its money reserved, or None for ever.
         """
         method, policy = (policy, "default") if isinstance(policy, Method) else (None, policy)
+        if rule == "published" and policy == "default" and task == "number":
+            policy = "robust-ucb"
         method_for(task, target is not None, policy, model)
         table = stocking.item_table(items)
         settings = stocking.settings_for(
@@ -100,6 +110,9 @@ class Campaign:
             budget=budget,
             price=price,
             fee=fee,
+            bonus=bonus,
+            rule=rule,
+            band=band,
             cap=cap,
             expire_after=expire_after,
         )
@@ -115,6 +128,8 @@ class Campaign:
                 books.target_row()  # refuses a target who is not among them
         if stop_at is not None:
             campaign.stop_at(stop_at)
+        if hourly_minimum is not None:
+            campaign.set_hourly_minimum(hourly_minimum)
         if location is None or location == ":memory:":
             return campaign
         from crowdwise.campaign.sql.store import SqlStore
@@ -217,9 +232,9 @@ class Campaign:
                 books, (r for r, o in books.pending.items() if code in (None, o.annotator))
             )
 
-    def tell(self, request: int, label: Any, *, correct: bool = False) -> None:
+    def tell(self, request: int, label: Any, *, correct: bool = False, seconds: float | None = None) -> None:
         """Record an answer, even a late one. The same again changes nothing; another needs `correct`."""
-        telling.tell_one(self._journal, request, label, correct)
+        telling.tell_one(self._journal, request, label, correct, seconds)
 
     def tell_all(self, sheet: pd.DataFrame, *, correct: bool = False) -> telling.Receipt:
         """Record all rows or none: request and label, or item, annotator and label. Blank rows stay open."""
@@ -236,6 +251,24 @@ class Campaign:
     def withdraw(self, *requests: int) -> None:
         """Take these answers out of the model. They stay paid."""
         telling.close(self._journal, requests, "withdrawn")
+
+    def pay(self, *, commit: bool = False, final: bool = False) -> Payout:
+        """What is due now. No money moves: the amounts are for you to send.
+
+        commit: fix this payout for good, so that nothing in it is ever due again.
+        final: settle every bonus that is still held, on a cautious estimate.
+        """
+        return paying.pay(self._journal, commit, final)
+
+    def payouts(self) -> list[Payout]:
+        """Those that were committed, oldest first."""
+        with self._journal.reading() as books:
+            return [payout_of(books, paid, number) for number, paid in enumerate(books.payouts, 1)]
+
+    def set_hourly_minimum(self, amount: Amount | None) -> None:
+        hourly = None if amount is None else money(amount, "The hourly minimum")
+        with self._journal.writing():
+            self._journal.add(records.MinimumSet(hourly))
 
     def items(self) -> pd.DataFrame:
         """The items as they were given, indexed by id. It fits no model."""

@@ -12,7 +12,6 @@ from crowdwise.campaign.books import Books
 from crowdwise.campaign.fitting import Fitter
 from crowdwise.campaign.money import tidy
 from crowdwise.planning.forecast import error_after
-from crowdwise.planning.market import Pairs
 from crowdwise.planning.policy import Policy
 
 AHEAD = 100
@@ -23,8 +22,8 @@ class Progress:
     """Errors are the model's own estimates, of an RMSE or an error rate, for the campaign's `goal`.
 
     `history` has `labels`, `spent` and `estimated_error`, up to now. `next_error` is expected once the open
-    requests and `next_labels` more have been answered; those would cost `next_cost`, whatever the budget. The
-    errors are None while there are too few labels, or if the model gives none.
+    requests and `next_labels` more have been answered; those would cost up to `next_cost`, whatever the
+    budget. The errors are None while there are too few labels, or if the model gives none.
     """
 
     task: str
@@ -54,10 +53,7 @@ def progress(books: Books, fitter: Fitter, policy: Policy) -> Progress:
         picks = asking.plan(
             policy, situation, asking.market_of(books, labels, room, None, None, AHEAD), AHEAD, settings.seed
         )
-        planned = np.array(picks, np.int64).reshape(-1, 2).T
-        coming = Pairs(
-            np.append(situation.pending.item, planned[0]), np.append(situation.pending.annotator, planned[1])
-        )
+        coming = situation.awaiting(picks).pending
         rng, warm = np.random.default_rng(settings.seed), getattr(posterior, "warm", None)
         ahead = error_after(books.task, situation, coming, lambda less: fitter.model(less, rng, warm), rng)
         notes = posterior.report.notes
@@ -70,7 +66,7 @@ def progress(books: Books, fitter: Fitter, policy: Policy) -> Progress:
         wanted_error=books.wanted_error,
         history=history,
         next_labels=len(picks),
-        next_cost=tidy(sum((books.cost(books.people[who].price) for _, who in picks), ZERO)),
+        next_cost=tidy(sum((books.cost(books.people[who].price + settings.bonus) for _, who in picks), ZERO)),
         next_error=ahead,
         notes=notes,
     )

@@ -38,6 +38,10 @@ class Settings:
     expire_after: float | None
     columns: Columns
     feature_map: FeatureMap
+    bonus: Decimal = Decimal(0)
+    rule: str = "default"
+    band: tuple[float, float] | None = None
+    """None if there is no bonus."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,7 @@ class Answered:
     request: list[int]
     value: list[float]
     time: float
+    seconds: list[float | None] | None = None
 
 
 @dataclass(frozen=True)
@@ -136,6 +141,44 @@ class ErrorEstimated:
     error: float
 
 
+@dataclass(frozen=True)
+class MinimumSet:
+    hourly: Decimal | None
+
+
+@dataclass(frozen=True)
+class PayLine:
+    """One annotator's part of a payout.
+
+    `base` is the price of the requests `based` and what was carried, in whole cents, with `rounding` added to
+    get there. The bonus of the requests `settled` is fixed, and `counted` of them earn it.
+    """
+
+    annotator: int
+    based: list[int]
+    settled: list[int]
+    counted: int
+    held: int
+    base: Decimal
+    rounding: Decimal
+    bonus: Decimal
+    score: float | None
+    share: Decimal
+    checked: int
+    cautious: bool
+
+    @property
+    def labels(self) -> int:
+        return len({*self.based, *self.settled})
+
+
+@dataclass(frozen=True)
+class Paid:
+    lines: list[PayLine]
+    final: bool
+    time: float
+
+
 Record = (
     Settings
     | ItemsAdded
@@ -151,4 +194,6 @@ Record = (
     | ToppedUp
     | ErrorWanted
     | ErrorEstimated
+    | MinimumSet
+    | Paid
 )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from crowdwise.features.mapping import learn_feature_map
 from crowdwise.labels.coding import code_gold, code_labels, read_answers, read_gold
 from crowdwise.labels.places import shown, source
 from crowdwise.labels.tasks import Classes, Numbers, Task
+from crowdwise.pay.rules import DEFAULT_BANDS, RULES, Band, by_precision
 from crowdwise.planning.policy import Goal
 
 GOALS: dict[str, Goal] = {"model": "model", "labels": "labels"}
@@ -57,6 +59,9 @@ def settings_for(
     budget: Amount | None,
     price: Amount,
     fee: Amount,
+    bonus: Amount,
+    rule: str,
+    band: Band | None,
     cap: int | None,
     expire_after: timedelta | None,
 ) -> records.Settings:
@@ -90,6 +95,9 @@ def settings_for(
         expire_after=None if expire_after is None else positive(expire_after.total_seconds(), "The expiry"),
         columns=columns,
         feature_map=feature_map,
+        bonus=money(bonus, "The bonus"),
+        rule=rule,
+        band=_band(band, rule, task, money(bonus, "The bonus")),
     )
 
 
@@ -101,13 +109,30 @@ def _classes(classes: Iterable[Any]) -> tuple[Any, ...]:
     return names
 
 
-def _range(ends: Any) -> tuple[float, float]:
+def _range(ends: Any, what: str = "range") -> tuple[float, float]:
     try:
         low, high = map(float, ends)
     except (TypeError, ValueError):
         low = high = 0.0
     if not low < high:
-        raise InputError(f"The range must be two numbers, the lower first, not {shown(ends)}.")
+        raise InputError(f"The {what} must be two numbers, the lower first, not {shown(ends)}.")
+    return low, high
+
+
+def _band(band: Any, rule: str, task: str, bonus: Decimal) -> Band | None:
+    published = choose(RULES, rule, "pay rule") is by_precision
+    if not bonus:
+        if band is not None or published:
+            raise InputError("A band or a pay rule is for the bonus. Set a bonus above 0, or leave them out.")
+        return None
+    if published and (task != Numbers.name or band is None):
+        raise InputError("The published rule is for numbers, and needs a band of precisions (1 / variance).")
+    if band is None:
+        return DEFAULT_BANDS[task]
+    low, high = _range(band, "band")
+    if low < 0 or high > (Numbers.largest if published else 1):
+        limits = "finite precisions, 0 or more" if published else "qualities, from 0 to 1"
+        raise InputError(f"The band must be two {limits}, not {shown(band)}.")
     return low, high
 
 

@@ -1,7 +1,7 @@
 """Answers come in, and requests are closed without one."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal
@@ -10,11 +10,12 @@ import pandas as pd
 
 from crowdwise.campaign import records
 from crowdwise.campaign.books import Books
-from crowdwise.campaign.checks import whole
+from crowdwise.campaign.checks import positive, whole
 from crowdwise.campaign.journal import Journal
 from crowdwise.campaign.stocking import admit
 from crowdwise.errors import InputError
-from crowdwise.labels.places import blank, shown, source
+from crowdwise.labels.places import blank, refuse, shown, source
+from crowdwise.labels.tasks import Numbers
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,22 @@ class Receipt:
     blank: int
 
 
-def tell_one(journal: Journal, request: Any, label: Any, correct: bool) -> None:
+def tell_one(journal: Journal, request: Any, label: Any, correct: bool, seconds: float | None) -> None:
+    timing = None if seconds is None else [positive(seconds, "The time in seconds")]
     with journal.writing() as books:
         number = _request(books, request, "")
-        _record(
-            journal, books, [number], pd.Series([label], index=[number + 1], dtype=object), "answers", correct
-        )
+        given = pd.Series([label], index=[number + 1], dtype=object)
+        _record(journal, books, [number], given, "answers", correct, timing or [None])
+
+
+def _timings(sheet: pd.DataFrame, where: str) -> list[float | None]:
+    if "seconds" not in sheet.columns:
+        return [None] * len(sheet)
+    timed, place = ~blank(sheet["seconds"]), f"{where}, column 'seconds'"
+    seconds = Numbers().encode(sheet["seconds"][timed], place)
+    refuse(sheet["seconds"][timed], seconds <= 0, place, lambda cell: f"{cell} is not above 0. Correct it.")
+    given = iter(seconds.tolist())
+    return [next(given) if known else None for known in timed]
 
 
 def tell_sheet(journal: Journal, sheet: pd.DataFrame, correct: bool) -> Receipt:
@@ -47,7 +58,8 @@ def tell_sheet(journal: Journal, sheet: pd.DataFrame, correct: bool) -> Receipt:
     with journal.writing() as books:
         requests = _requests_of(books, filled, where)
         return Receipt(
-            *_record(journal, books, requests, filled["label"], where, correct), len(sheet) - len(filled)
+            *_record(journal, books, requests, filled["label"], where, correct, _timings(filled, where)),
+            len(sheet) - len(filled),
         )
 
 
@@ -72,9 +84,9 @@ def _requests_of(books: Books, sheet: pd.DataFrame, where: str) -> list[int]:
             ):
                 if not _same_id(str(given.get(key, own)), own):
                     raise InputError(
-                        f"{place}request {request + 1} is for the {key} {shown(own)}, not {shown(given[key])}. "
-                        "Check that the sheet is this campaign's and that its rows are whole. To go by "
-                        f"the request alone, remove the column {key}."
+                        f"{place}request {request + 1} is for the {key} {shown(own)}, not "
+                        f"{shown(given[key])}. Check that the sheet is this campaign's and that its rows are "
+                        f"whole. To go by the request alone, remove the column {key}."
                     )
         else:
             by_pair = by_pair or {
@@ -116,7 +128,13 @@ def _request(books: Books, request: Any, place: str) -> int:
 
 
 def _record(
-    journal: Journal, books: Books, requests: list[int], labels: "pd.Series[Any]", where: str, correct: bool
+    journal: Journal,
+    books: Books,
+    requests: list[int],
+    labels: "pd.Series[Any]",
+    where: str,
+    correct: bool,
+    seconds: Sequence[float | None],
 ) -> tuple[int, int, int, int]:
     task = books.task.admitting(labels, where)
     values, fresh = task.encode(labels, where).tolist(), {}
@@ -140,7 +158,9 @@ def _record(
     )
     if fresh:
         admit(journal, books, task)
-        journal.add(records.Answered(list(fresh), list(fresh.values()), time.time()))
+        timed = dict(zip(requests, seconds, strict=True))
+        timings = [timed[request] for request in fresh] if any(seconds) else None
+        journal.add(records.Answered(list(fresh), list(fresh.values()), time.time(), timings))
     return len(fresh) - corrected, late, corrected, len(requests) - len(fresh)
 
 

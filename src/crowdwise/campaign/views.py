@@ -17,8 +17,9 @@ from crowdwise.campaign.money import tidy, written
 class Status:
     """Money includes the platform's fee. `budget` and `free` are None if there is no limit.
 
-    `pending` counts the open requests, whose cost is `reserved`. `owed` is for late answers that the budget
-    cannot pay yet. `fees` is the platform's part of `spent`.
+    `pending` counts the open requests. `reserved` is their cost, and the largest bonus of every label that
+    no payout has settled. `owed` is for late answers that the budget cannot pay yet. `fees` is the platform's
+    part of `spent`.
     """
 
     labels: int
@@ -40,7 +41,7 @@ def status(books: Books) -> Status:
 
 
 def terms(books: Books) -> pd.DataFrame:
-    """For each annotator: their standing and terms, their open requests, and what their answers earned."""
+    """For each annotator: standing, terms, open requests, the price of their answers, and bonus paid."""
     earned, held = [ZERO] * len(books.people), [0] * len(books.people)
     for order in books.orders:
         earned[order.annotator] += ZERO if order.answered is None else order.price
@@ -51,6 +52,7 @@ def terms(books: Books) -> pd.DataFrame:
         "cap": pd.array([person.cap for person in books.people], dtype="Int64"),
         "pending": held,
         "earned": [tidy(amount) for amount in earned],
+        "bonus": [tidy(person.bonus) for person in books.people],
     }
     return pd.DataFrame(columns, index=books.annotators.rename("annotator"))
 
@@ -69,6 +71,7 @@ def records_as_tables(books: Books) -> dict[str, pd.DataFrame]:
         "cost": [written(order.cost) for order in orders],
         "asked": [_time(order.asked) for order in orders],
         "answered": [_time(order.answered) for order in orders],
+        "seconds": pd.array([order.seconds for order in orders], dtype="Float64"),
         "owed": [number in books.account.debts for number in numbers],
     }
     return {
@@ -100,11 +103,29 @@ def records_as_tables(books: Books) -> dict[str, pd.DataFrame]:
                     entry.kind,
                     None if entry.request is None else entry.request + 1,
                     written(entry.amount),
+                    entry.purpose,
                 )
                 for entry in books.account.entries
             ],
-            columns=["time", "kind", "request", "amount"],
+            columns=["time", "kind", "request", "amount", "purpose"],
         ).astype({"request": "Int64"}),
+        "payouts": pd.DataFrame(
+            [
+                (
+                    number,
+                    _time(paid.time),
+                    annotators[line.annotator],
+                    line.labels,
+                    line.base,
+                    line.bonus,
+                    line.base + line.bonus,
+                    line.score,
+                )
+                for number, paid in enumerate(books.payouts, 1)
+                for line in paid.lines
+            ],
+            columns=["payout", "time", "annotator", "labels", "base", "bonus", "total", "score"],
+        ),
         "history": history(books),
     }
 

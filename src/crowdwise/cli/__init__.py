@@ -10,7 +10,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from crowdwise.cli import changes, experiments, export, models, setup, sheets, status
+from crowdwise.cli import changes, experiments, export, models, pay, setup, sheets, status
 from crowdwise.cli.terminal import say, without_passwords
 from crowdwise.errors import CrowdwiseError
 
@@ -37,7 +37,7 @@ app = typer.Typer(
 )
 for command in (experiments.demo, models.fit, models.predict, experiments.replay, experiments.simulate):
     app.command()(command)
-for step in (setup.init, sheets.ask, sheets.tell, setup.add, status.status, export.export):
+for step in (setup.init, sheets.ask, sheets.tell, setup.add, status.status, export.export, pay.pay):
     app.command()(step)
 app.add_typer(changes.annotator, name="annotator")
 app.add_typer(changes.request, name="request")

@@ -24,6 +24,12 @@ StopAt = Annotated[
     str | None,
     Option("--stop-at", metavar="ERROR|never", help="Ask no more once the estimated error is this low."),
 ]
+HourlyMinimum = Annotated[
+    str | None,
+    Option(
+        "--hourly-minimum", metavar="AMOUNT", help="Have pay warn if the price alone comes to less an hour."
+    ),
+]
 
 
 def init(
@@ -37,6 +43,17 @@ def init(
     ],
     annotators: AnnotatorsFile = None,
     gold: GoldFile = None,
+    bonus: Annotated[
+        str, Option("--bonus", metavar="AMOUNT", help="The most that quality can add to a label's price.")
+    ] = "0",
+    band: Annotated[
+        tuple[float, float] | None,
+        Option("--band", metavar="LOW HIGH", help="The quality at which the bonus starts, and is whole."),
+    ] = None,
+    rule: Annotated[
+        str, Option("--rule", metavar="NAME", help="default, or published, whose band is of precision.")
+    ] = "default",
+    hourly_minimum: HourlyMinimum = None,
     target: Target = None,
     goal: Goal = None,
     classes: Annotated[
@@ -81,6 +98,10 @@ def init(
         budget=budget,
         price=price,
         fee=fee,
+        bonus=bonus,
+        band=band,
+        rule=rule,
+        hourly_minimum=hourly_minimum,
         annotators=roster,
         gold=None if gold is None else read_answers(gold, kind, table),
         classes=names,
@@ -119,13 +140,14 @@ def add(
         str | None, Option("--budget", metavar="AMOUNT", help="Money to add to the budget.")
     ] = None,
     stop_at: StopAt = None,
+    hourly_minimum: HourlyMinimum = None,
 ) -> None:
     """Add items, annotators, gold, labels or money to a campaign."""
     from crowdwise.campaign.loop import Campaign
     from crowdwise.formats.tables import read_annotators, read_answers, read_items, read_labels
 
-    if all(given is None for given in (items, annotators, gold, labels, budget, stop_at)):
-        raise InputError("Say what to add: --items, --annotators, --gold, --labels, --budget or --stop-at.")
+    if all(given is None for given in (items, annotators, gold, labels, budget, stop_at, hourly_minimum)):
+        raise InputError("Say what to add: --items, --annotators, --gold, --labels, --budget or a setting.")
     done = []
     with Campaign.open(location) as campaign, campaign.transaction():
         if items is not None:
@@ -147,6 +169,9 @@ def add(
             campaign.stop_at(wanted := _number_or_never(stop_at, "--stop-at"))
             when = "does not stop at any error" if wanted is None else f"stops at an error of {wanted:g}"
             done.append(f"`ask` {when}.")
+        if hourly_minimum is not None:
+            campaign.set_hourly_minimum(hourly_minimum)
+            done.append(f"`pay` warns below {hourly_minimum} an hour.")
         if budget is not None:
             campaign.top_up(budget)
             done += [f"Added {budget} to the budget.", *money_lines(campaign.status())]

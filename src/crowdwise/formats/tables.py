@@ -109,7 +109,7 @@ def read_annotators(path: Path) -> pd.DataFrame:
 
 
 def read_sheet(path: Path, classes: Iterable[Any] = ()) -> pd.DataFrame:
-    """`label`, with `request`, `item` and `annotator` as far as the file has them, indexed by line."""
+    """`label`, with `request`, `item`, `annotator` and `seconds` where the file has them, by line."""
     cells = _sheet_cells(path)
     if _match(cells, ("request",)) is None:
         names = {role: _match(cells, _NAMES[role]) for role in ("item", "annotator")}
@@ -120,6 +120,7 @@ def read_sheet(path: Path, classes: Iterable[Any] = ()) -> pd.DataFrame:
             )
     else:
         names = {role: _match(cells, (role,)) for role in ("request", "item", "annotator")}
+    names["seconds"] = _match(cells, ("seconds",))
     sheet = pd.DataFrame({role: cells[name] for role, name in names.items() if name is not None})
     if "request" in sheet:
         sheet["request"] = _tidy(sheet["request"])

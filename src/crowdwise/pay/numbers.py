@@ -52,7 +52,7 @@ class NumberChecks:
                 freedom * np.log(inverse) + (total(who, np.log(weight), size) - np.log(w) - squares) / 2
             )
         # Each repeat of one and the same answer speaks against any skill.
-        constant = -np.outer(CORRELATIONS > 0, freedom)
+        constant = np.outer(-np.sign(CORRELATIONS), freedom)
         return np.where(varies, fits, constant), CORRELATIONS[:, None] ** 2 * self.usable
 
 

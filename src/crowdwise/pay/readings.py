@@ -1,4 +1,4 @@
-"""With a target there is no one truth, so an annotator is also checked against those who read the task alike."""
+"""With a target there is no one truth, so people are also checked against those who read the task alike."""
 
 from dataclasses import replace
 

@@ -47,7 +47,7 @@ def ramp(score: Floats, band: Band) -> Floats:
 
 
 def by_precision(evidence: Evidence, band: Band, unpaid: Bools, rng: np.random.Generator) -> Assessment:
-    """As published: the band is of the estimated precision, in 1 / (the labels' unit)², and nothing is held."""
+    """As published: the band is of estimated precision, in 1 / (the labels' unit)², and nothing is held."""
     precision = fit_published(evidence).precision
     count = evidence.labels.per_annotator()
     return Assessment(precision, ramp(precision, band), np.ones(len(count), bool), count)
@@ -63,7 +63,7 @@ def by_quality(evidence: Evidence, band: Band, unpaid: Bools, rng: np.random.Gen
     narrow = ramp(found.high, band) - ramp(found.low, band) <= WIDEST
     settled = narrow & (found.checked >= FEWEST_CHECKS) & (new >= FEWEST_NEW_CHECKS)
     # Rounded, so that no cent hangs on the order in which sums were taken.
-    score = np.round(np.where(settled, found.middle, found.low), 4)
+    score = np.round(np.where(settled, found.middle, found.low).astype(np.float64), 4)
     if evidence.target is not None and evidence.target < labels.n_annotators:
         score[evidence.target], settled[evidence.target] = 1, True
     return Assessment(score, ramp(score, band), settled, found.checked)
@@ -79,7 +79,7 @@ def _judged(checks: Checks, labels: Labels, unpaid: Bools, gold: Gold) -> tuple[
 
 
 def _with_target(evidence: Evidence, unpaid: Bools, rng: np.random.Generator) -> tuple[Verdict, Ints]:
-    """The better of agreement with the whole crowd and with one's own group. Gold is only one more reading."""
+    """The better of agreement with the whole crowd and with one's own group. Gold is just another reading."""
     habits, labels = fit_bias(evidence, rng).annotators(), evidence.labels
     crowd, new = _judged(check_classes(replace(evidence, target=None)), labels, unpaid, Gold())
     own, new_in_group = _judged(check_in_groups(evidence, habits["group"]), labels, unpaid, Gold())

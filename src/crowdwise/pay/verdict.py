@@ -58,7 +58,7 @@ class Checks(Protocol):
 
 
 def verdict(checks: Checks, parts: list[Bools]) -> Verdict:
-    """All the checks decide, unless one of `parts` contradicts them. Then that part's own estimate is the most.
+    """All the checks decide, unless one of `parts` contradicts them. Then its own estimate is the most.
 
     So accomplices who vouch for each other cannot outweigh the gold that they fail, nor can an earlier good
     record outweigh the work that is being paid for.

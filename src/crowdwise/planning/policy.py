@@ -1,7 +1,7 @@
 """What a policy is given, and what it gives back."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -22,6 +22,12 @@ class Situation:
     prices: Floats
     goal: Goal
     rounds: int
+
+    def awaiting(self, picks: Sequence[tuple[int, int]]) -> "Situation":
+        """With these requests out as well."""
+        item, annotator = np.array(picks, np.int64).reshape(-1, 2).T
+        pending = Pairs(np.append(self.pending.item, item), np.append(self.pending.annotator, annotator))
+        return replace(self, pending=pending, rounds=self.rounds + len(picks))
 
     def asked_per_item(self) -> Ints:
         """Labels given or on their way."""

@@ -144,7 +144,8 @@ def _picks(
 
     covered, free = likeness(out_item[-REMEMBERED:], out_annotator[-REMEMBERED:]), np.ones(len(item), bool)
     while True:
-        who = annotator[np.argmax(np.where(free, value / (1 + waiting / known)[annotator] ** 2, -1))]
+        burden = (1 + waiting / known) ** 2 * market.surcharge()
+        who = annotator[np.argmax(np.where(free, value / burden[annotator], -1))]
         own = np.flatnonzero(free & (annotator == who))
         best = own[np.argmax(value[own] * (1 - covered[own] + 1e-6 / (1 + per_item[item[own]])))]
         yield int(item[best]), int(who)

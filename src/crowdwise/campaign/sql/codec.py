@@ -27,6 +27,9 @@ KINDS: dict[str, type] = {
     "top-up": records.ToppedUp,
     "error-wanted": records.ErrorWanted,
     "error-estimated": records.ErrorEstimated,
+    "minimum": records.MinimumSet,
+    "paid": records.Paid,
+    "pay-line": records.PayLine,
 }
 
 

@@ -1,0 +1,143 @@
+"""A payout as its readers see it: a table, warnings, and a statement for each annotator."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from decimal import Decimal
+from statistics import median
+from textwrap import fill
+
+import pandas as pd
+
+from crowdwise.campaign import records
+from crowdwise.campaign.books import Books
+from crowdwise.campaign.money import written
+from crowdwise.campaign.records import Id
+
+FEWEST_TIMINGS = 5
+
+
+@dataclass(frozen=True)
+class Payout:
+    """`number` counts from 1, and is None for a preview or if there was nothing to pay.
+
+    `table` is by annotator, in whole cents: `labels` (for which anything is paid or settled now), `base`,
+    `bonus` and `total`; then the labels whose bonus is still `held`, and the `score` that it rests on.
+    """
+
+    number: int | None
+    table: pd.DataFrame
+    statements: dict[Id, str]
+    warnings: tuple[str, ...]
+
+    @property
+    def total(self) -> Decimal:
+        return sum(self.table["total"], Decimal("0.00"))
+
+
+def payout_of(books: Books, paid: records.Paid, number: int | None) -> Payout:
+    names = [books.people[line.annotator].id for line in paid.lines]
+    rows = [
+        (line.labels, line.base, line.bonus, line.base + line.bonus, line.held, line.score)
+        for line in paid.lines
+    ]
+    table = pd.DataFrame(
+        rows, pd.Index(names, name="annotator"), ["labels", "base", "bonus", "total", "held", "score"]
+    )
+    statements = {
+        name: _statement(books, name, line, number) for name, line in zip(names, paid.lines, strict=True)
+    }
+    return Payout(number, table, statements, _warnings(books, paid))
+
+
+def rule_in_words(settings: records.Settings) -> str:
+    """For annotators."""
+    words = "Every answer earns its price, which is never taken back."
+    if settings.band is None:
+        return words
+    low, high = settings.band
+    words += (
+        f" On top comes a bonus of up to {written(settings.bonus)} an answer. It is nothing at a score of "
+    )
+    words += f"{low:g} or less, and rises evenly to the full amount at {high:g}."
+    if settings.rule == "published":
+        return f"{words} The score is your precision: 1 over the variance of your answers around the model."
+    words += (
+        " The score, from 0 to 1, is how much your answers tell about the items, checked against trusted "
+        "answers and other people's. Guessing, or always giving the same answer, scores 0."
+    )
+    if settings.target is not None:
+        return f"{words} If you read the task unlike most, you are compared with those who read it as you do."
+    return words + (
+        " Rating everything a little high or low costs nothing." if settings.task == "number" else ""
+    )
+
+
+def _statement(books: Books, name: Id, line: records.PayLine, number: int | None) -> str:
+    title = "Preview, not yet fixed" if number is None else f"Payout {number}"
+    parts = [f"Price of {len(line.based):,} answer(s): {line.base}"]
+    if books.settings.bonus:
+        parts.append(f"Bonus for {line.counted:,} answer(s): {line.bonus}")
+    parts.append(f"Total: {line.base + line.bonus}")
+    why = []
+    if line.settled:
+        why.append(
+            f"Your score is {line.score:.3g}, from {line.checked:,} checked answer(s). That earns "
+            f"{line.share:.0%} of the largest bonus, rounded down to the cent."
+        )
+    if line.cautious:
+        why.append("The checks were too few to be sure, so this is a cautious estimate of your score.")
+    if withdrawn := len(line.settled) - line.counted:
+        why.append(f"{withdrawn:,} answer(s) were withdrawn. They keep their price and earn no bonus.")
+    if line.held:
+        why.append(
+            f"The bonus for {line.held:,} answer(s) is held, not lost. It is settled in a later payout."
+        )
+    if sum(books.orders[request].price for request in line.based) != line.base:
+        why.append("Pay is in whole cents. A fraction of a cent is carried to your next payout.")
+    paragraphs = [fill(text) for text in (" ".join(why), rule_in_words(books.settings)) if text]
+    return "\n\n".join([f"{title}, for {name}", "\n".join(parts), *paragraphs]) + "\n"
+
+
+def _warnings(books: Books, paid: records.Paid) -> tuple[str, ...]:
+    warnings, account = _slow_pay(books), books.account
+    if short := account.owed + sum(account.wanted_bonuses.values()):
+        warnings.append(
+            f"Late answers need up to {written(short)} that the budget lacks. They are paid after a top-up."
+        )
+    if paid.final and books.pending:
+        warnings.append(
+            f"{len(books.pending):,} request(s) are still open. Their answers will need another payout."
+        )
+    if erased := [
+        str(books.people[line.annotator].id)
+        for line in paid.lines
+        if books.people[line.annotator].standing == "erased"
+    ]:
+        warnings.append(
+            f"The campaign no longer knows who these erased annotators were: {', '.join(erased)}."
+        )
+    return tuple(warnings)
+
+
+def _slow_pay(books: Books) -> list[str]:
+    """By the median time of an answer, and the price alone: a bonus may not be what reaches a minimum."""
+    minimum, rates = books.hourly_minimum, defaultdict[int, list[float]](list)
+    if minimum is None:
+        return []
+    for order in books.orders:
+        if order.seconds is not None:
+            rates[order.annotator].append(float(order.price) * 3600 / order.seconds)
+    known = {code: median(own) for code, own in rates.items() if len(own) >= FEWEST_TIMINGS}
+    if not known:
+        return ["The hourly minimum cannot be checked: too few answers came with their time in seconds."]
+    below = sorted(
+        (rate, str(books.people[code].id)) for code, rate in known.items() if round(rate, 2) < float(minimum)
+    )
+    listed = ", ".join(f"{name} ({rate:.2f})" for rate, name in below[:10]) + (
+        ", ..." if len(below) > 10 else ""
+    )
+    message = (
+        f"At their median pace, {len(below):,} of {len(known):,} timed annotator(s) earn less than "
+        f"{written(minimum)} an hour from the price alone: {listed}. Raise their price."
+    )
+    return [message] if below else []
