@@ -98,7 +98,11 @@ def read_annotators(path: Path) -> pd.DataFrame:
         table["cap"] = _tidy(cells[cap])
     others = cells.drop(columns=[column for column in (name, price, cap) if column is not None])
     for role in ("price", "cap"):
-        near = [column for column in others if re.search(rf"(?<![a-z]){role}s?(?![a-z])", column.casefold())]
+        near = [
+            column
+            for column in others.columns
+            if re.search(rf"(?<![a-z]){role}s?(?![a-z])", column.casefold())
+        ]
         if near and role not in table:
             raise InputError(
                 f"{path}: the column {shown(near[0])} would not be used. Call it {role!r}, or remove it."
