@@ -243,7 +243,8 @@ def test_items_gold_and_labels_can_be_added_later(start):
     assert [(request.item, request.annotator) for request in campaign.ask(9)] == [("i4", "ana")]
     assert campaign.consensus()["estimate"]["i4"] == pytest.approx(7)
     assert money(campaign) == "0.00 4.00 0.00"
-    campaign.tables()["items"].iloc[0, 0] = 99
+    given = campaign.tables()["items"]
+    given.iloc[0, 0] = 99
     assert campaign.tables()["items"].iloc[0, 0] == ITEMS.iloc[0, 0]
 
 

@@ -49,8 +49,10 @@ def test_a_kill_loses_nothing_that_was_acknowledged(start, location, launch, pyt
     handed, told, torn = set(), {}, 0
     for _ in range(kills):
         process, pipe = launch(workers.until_killed, location)
-        messages = [received(pipe)]
-        time.sleep(rng.uniform(0, 0.04))
+        messages = [received(pipe) for _ in range(rng.integers(1, 4))]
+        began = time.monotonic()
+        messages.append(received(pipe))
+        time.sleep(rng.uniform(0, 2) * (time.monotonic() - began))  # About a step, on any machine.
         process.kill()
         process.join()
         assert process.exitcode == -signal.SIGKILL
