@@ -96,16 +96,50 @@ def simulate(
     basis: Basis = "linear",
     repeats: Repeats = 1,
     seed: Seed = 0,
+    strategic: Annotated[
+        bool, Option("--strategic", help="The annotators work only as hard as it pays, or stay out.")
+    ] = False,
+    price: Annotated[str, Option("--price", metavar="AMOUNT", help="What every label earns.")] = "1",
+    bonus: Annotated[
+        str, Option("--bonus", metavar="AMOUNT", help="The most that a label can earn on top of its price.")
+    ] = "0",
+    rule: Annotated[
+        str, Option("--rule", metavar="default|published", help="How the bonus is worked out.")
+    ] = "default",
+    band: Annotated[
+        tuple[float, float] | None,
+        Option(
+            "--band",
+            metavar="LOW HIGH",
+            help="The quality at which the bonus starts and is whole. For the published rule, the precision.",
+        ),
+    ] = None,
 ) -> None:
     """Run policies against a simulated crowd on your own table."""
     from crowdwise.campaign.methods import task_named
-    from crowdwise.experiments.crowds import repeat_seeds, simulated_trial
+    from crowdwise.experiments.crowds import Terms, repeat_seeds, simulated_trial
+    from crowdwise.experiments.runs import start
+    from crowdwise.experiments.simulated import CROWD
+    from crowdwise.experiments.strategic import choices, expected_pay, habits_of, in_words
     from crowdwise.formats.files import check_folder
     from crowdwise.formats.tables import read_examples
 
     check_folder(out, _RESULTS, inputs=[table])
     items, truth, kind = read_examples(table, label_column, None if task is None else task_named(task))
-    trials = [simulated_trial(items, truth, task=kind, seed=one) for one in repeat_seeds(seed, repeats)]
+    terms, habits = Terms(price, bonus, rule, band), list(CROWD)
+    if strategic:
+        first = simulated_trial(items, truth, task=kind, terms=terms)
+        start(first, "random", "linear")  # Refuses bad terms before anyone weighs them.
+        chosen = choices(expected_pay(items, truth, first.task, terms, labels=labels, basis=basis, seed=seed))
+        habits = habits_of(chosen)
+        say(in_words(chosen), aligned(chosen.map("{:.3g}".format).where(chosen.notna(), "out")), "")
+    if rule == "published" and kind.name == "number":
+        # The campaign would do the same, but the curve should name the policy that ran.
+        policy = ["robust-ucb" if name == "default" else name for name in policy or _COMPARED]
+    trials = [
+        simulated_trial(items, truth, task=kind, seed=one, habits=habits, terms=terms)
+        for one in repeat_seeds(seed, repeats)
+    ]
     _compare(trials, policy, labels, basis, out, f"Simulated crowd on {table.name}", "" if task else GUESSED)
 
 
@@ -171,6 +205,16 @@ def bbmc(out: Out, repeats: Repeats = 10, seed: Seed = 0) -> None:
     check_folder(out)
     with progress_bar("Reproducing") as progress:
         summary = reproduce_bbmc(out, repeats=repeats, seed=seed, progress=progress)
+    _reproduced(summary, out)
+
+
+@reproduce.command()
+def incentives(out: Out, repeats: Repeats = 5, seed: Seed = 0) -> None:
+    """Figure 2 and Theorem 3 of Padmanabhan et al. (2016), and what each pay rule buys."""
+    from crowdwise.experiments.incentives import reproduce_incentives
+
+    with progress_bar("Reproducing") as progress:
+        summary = reproduce_incentives(out, repeats=repeats, seed=seed, progress=progress)
     _reproduced(summary, out)
 
 

@@ -1,6 +1,6 @@
 """Crowds to try a policy on: one whose labels were recorded, and a simulated one."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,13 +8,25 @@ import numpy as np
 import pandas as pd
 
 from crowdwise.campaign.methods import GOLD
+from crowdwise.campaign.money import Amount
 from crowdwise.errors import InputError, choose
-from crowdwise.experiments.simulated import simulated_crowd
+from crowdwise.experiments.simulated import CROWD, Habit, simulated_crowd
 from crowdwise.features.columns import Columns
 from crowdwise.labels.places import refuse, shown, source
 from crowdwise.labels.tasks import Task
+from crowdwise.pay.rules import Band
 
 HELD_OUT = 0.3
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How labels are paid for, as in `Campaign.create`."""
+
+    price: Amount = 1
+    bonus: Amount = 0
+    rule: str = "default"
+    band: Band | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,7 @@ class Trial:
     """The only (item, annotator) pairs that can be bought, if not all can."""
     gold: "pd.Series[Any] | None" = None
     target: str | None = None
+    terms: Terms = Terms()
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -151,7 +164,15 @@ def recorded_trial(
     )
 
 
-def simulated_trial(items: pd.DataFrame, truth: "pd.Series[Any]", *, task: Task, seed: int = 0) -> Trial:
+def simulated_trial(
+    items: pd.DataFrame,
+    truth: "pd.Series[Any]",
+    *,
+    task: Task,
+    seed: int = 0,
+    habits: Sequence[Habit] = CROWD,
+    terms: Terms | None = None,
+) -> Trial:
     """A trial in which the simulated crowd labels the pool, and predictions for the rest are scored."""
     where = source(items, "The table")
     if _goal(items, None) != "model":
@@ -161,7 +182,7 @@ def simulated_trial(items: pd.DataFrame, truth: "pd.Series[Any]", *, task: Task,
     rng = _generator(seed)
     test = _hold_out(items.index, where, rng)
     task = task.admitting(truth, where)
-    crowd = simulated_crowd(truth, task, rng)
+    crowd = simulated_crowd(truth, task, rng, habits)
     return Trial(
         task=task,
         goal="model",
@@ -171,4 +192,5 @@ def simulated_trial(items: pd.DataFrame, truth: "pd.Series[Any]", *, task: Task,
         answer=crowd,
         truth=truth.loc[test],
         test=items.loc[test],
+        terms=terms or Terms(),
     )

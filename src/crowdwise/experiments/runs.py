@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import count, takewhile
 from typing import Any
 
@@ -12,6 +13,7 @@ from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
 
 from crowdwise.campaign.loop import Campaign
+from crowdwise.campaign.money import money
 from crowdwise.errors import InputError
 from crowdwise.experiments.crowds import Trial
 
@@ -62,11 +64,19 @@ def start(trial: Trial, policy: str, basis: str) -> Campaign:
         policy=policy,
         basis=basis,
         seed=trial.seed,
+        **vars(trial.terms),
     )
     campaign.add_annotators(trial.annotators)
     if trial.gold is not None:
         campaign.add_gold(trial.gold)
     return campaign
+
+
+def _spent(campaign: Campaign, trial: Trial) -> Decimal:
+    """With a bonus, all that a final payout would give now."""
+    return (
+        campaign.pay(final=True).total if money(trial.terms.bonus, "The bonus") else campaign.status().spent
+    )
 
 
 def run(
@@ -76,8 +86,12 @@ def run(
     labels: int,
     basis: str,
     heard: Callable[[int], None] | None = None,
+    until_spent: float = math.inf,
 ) -> Run:
-    """Buy `labels` labels. One thread, so that the result is the same however many runs share the machine."""
+    """Buy `labels` labels, or stop at the first checkpoint that reaches `until_spent`.
+
+    One thread, so that the result is the same however many runs share the machine.
+    """
     with threadpool_limits(1):
         campaign, rows = start(trial, policy, basis), []
         bought: list[tuple[Any, Any, Any]] = []
@@ -95,13 +109,11 @@ def run(
                     bought.append((request.item, request.annotator, label))
                 if heard:
                     heard(len(bought))
-            place = {
-                "policy": policy,
-                "repeat": repeat,
-                "labels": len(bought),
-                "spent": campaign.status().spent,
-            }
+            spent = _spent(campaign, trial)
+            place = {"policy": policy, "repeat": repeat, "labels": len(bought), "spent": spent}
             rows.append(place | campaign.score(trial.truth, trial.test))
+            if float(spent) >= until_spent:
+                break
     return Run(
         policy, repeat, pd.DataFrame(rows), pd.DataFrame(bought, columns=["item", "annotator", "label"])
     )

@@ -1,6 +1,6 @@
 """A simulated crowd of twelve, for numbers and for classes."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -51,7 +51,7 @@ def _class(classes: int, commonest: int, truth: float, habit: Habit, rng: np.ran
     return commonest if habit.one_sided else int(rng.integers(classes))
 
 
-_ANSWERERS: dict[str, Callable[[Floats], Answerer]] = {
+ANSWERERS: dict[str, Callable[[Floats], Answerer]] = {
     "number": lambda values: partial(_number, values.mean(), values.std()),
     "class": lambda values: partial(
         _class, int(values.max()) + 1, int(np.bincount(values.astype(int)).argmax())
@@ -78,7 +78,9 @@ class SimulatedCrowd:
         return self.task.decode(np.array([value], np.float64)).tolist()[0]
 
 
-def simulated_crowd(truth: "pd.Series[Any]", task: Task, rng: np.random.Generator) -> SimulatedCrowd:
+def simulated_crowd(
+    truth: "pd.Series[Any]", task: Task, rng: np.random.Generator, crowd: Sequence[Habit] = CROWD
+) -> SimulatedCrowd:
     """The habits are dealt out at random, so that neither an id nor its place gives one away."""
     where = source(truth, "The table")
     values = task.encode(truth, where)
@@ -87,6 +89,6 @@ def simulated_crowd(truth: "pd.Series[Any]", task: Task, rng: np.random.Generato
             f"{where}: the column {truth.name!r} has the same value in every row, "
             "so there is nothing to learn. Choose another label column."
         )
-    habits = {f"a{place + 1:02}": CROWD[habit] for place, habit in enumerate(rng.permutation(len(CROWD)))}
-    answerer = _ANSWERERS[task.name](values)
+    habits = {f"a{place + 1:02}": crowd[habit] for place, habit in enumerate(rng.permutation(len(crowd)))}
+    answerer = ANSWERERS[task.name](values)
     return SimulatedCrowd(habits, truth.index, values, task, answerer, int(rng.integers(2**63)))
