@@ -19,11 +19,13 @@ CHECKSUMS = ".crowdwise-export"
 
 
 def export(location: Location, out: Out) -> None:
-    """Write everything in a campaign as plain tables, with plots."""
+    """Write everything in a campaign as plain tables, with plots and a report."""
     from crowdwise.campaign.loop import Campaign
     from crowdwise.formats.files import check_folder
     from crowdwise.formats.tables import as_csv
+    from crowdwise.report.page import report_page
     from crowdwise.report.plots import history_plot, quality_plot
+    from crowdwise.report.results import Results
 
     with Campaign.open(location) as campaign, progress_bar("Exporting"):
         check_folder(out, [CHECKSUMS], inputs=[Path(location)])
@@ -33,6 +35,8 @@ def export(location: Location, out: Out) -> None:
         heard = tables["annotators"].query("labels > 0")
         files["annotators.png"] = quality_plot(heard, "Annotators with labels")
         files["history.png"] = history_plot(progress.history, progress.wanted_error)
+        name = "Campaign" if "://" in location else Path(location).name  # A URL can hold a password.
+        files["report.html"] = report_page(Results.of_campaign(name, tables, campaign.status(), progress))
     _write(files, out)
     say(f"Wrote {', '.join(files)} to {out}")
 

@@ -10,7 +10,7 @@ from crowdwise.cli.tasks import chosen_task
 from crowdwise.cli.terminal import print_table, progress_bar, say
 from crowdwise.errors import InputError
 
-_RESULTS = ("consensus.csv", "annotators.csv", "predictions.csv", "annotators.png")
+_RESULTS = ("consensus.csv", "annotators.csv", "predictions.csv", "annotators.png", "report.html")
 
 
 def fit(
@@ -34,7 +34,9 @@ def fit(
     from crowdwise.formats.files import check_folder, write_file
     from crowdwise.formats.saved import save
     from crowdwise.formats.tables import read_answers, read_items, read_labels, write_table
+    from crowdwise.report.page import report_page
     from crowdwise.report.plots import quality_plot
+    from crowdwise.report.results import Results
 
     check_folder(out, _RESULTS, inputs=[labels, items, gold])
     _spare_other_files(out)
@@ -52,19 +54,21 @@ def fit(
         if features is not None:
             tables["predictions.csv"] = estimator.predict_table(features)
         plot = quality_plot(estimator.annotators_, f"Annotators of {labels.name}")
+        page = report_page(Results.of_fit(labels.name, kind.name, estimator, given, features, trusted))
         save(estimator, out)
         if features is None:
             (out / "predictions.csv").unlink(missing_ok=True)  # It would pass for this model's.
         for name, table in tables.items():
             write_table(table, out / name)
         write_file(out / "annotators.png", plot)
+        write_file(out / "report.html", page)
     whose = "" if target is None else f" for the target {target}"
     say(
         f"Task: {kind.name}{how}.",
         f"Fitted the {model} model{whose} to {len(given):,} labels of "
         f"{given['item'].nunique():,} items by {given['annotator'].nunique():,} annotators.",
         *(f"Note: {note}" for note in estimator.notes_),
-        f"Wrote {', '.join(tables)}, annotators.png and the model to {out}",
+        f"Wrote report.html, {', '.join(tables)}, annotators.png and the model to {out}",
     )
 
 

@@ -18,10 +18,14 @@ from crowdwise.formats.files import write_file
 from crowdwise.formats.tables import write_table
 from crowdwise.labels.tasks import Numbers
 from crowdwise.models.regressor import CrowdRegressor
+from crowdwise.report.page import report_page
 from crowdwise.report.plots import curve_plot, quality_plot
+from crowdwise.report.results import Results
 
 CAMPAIGN = "campaign.db"
-RESULTS = ("curve.csv", "curve.png", "annotators.csv", "annotators.png", CAMPAIGN)
+REPORT = "report.html"
+RESULTS = (REPORT, "curve.csv", "curve.png", "annotators.csv", "annotators.png", CAMPAIGN)
+_TITLE = "Demo: a simulated crowd rates diabetes patients"
 _MARK = "demo-patient-"
 """The ids of the stored campaign's items start with this, which tells it from a user's own campaign."""
 
@@ -49,8 +53,10 @@ def run_demo(labels: int = 300, repeats: int = 8, progress: Progress = lambda do
 
 
 def spare_other_files(out: Path) -> None:
-    """A user's own campaign and list of annotators could well have the names that the demo gives to its."""
-    for path, ours in ((out / CAMPAIGN, _is_demo_campaign), (out / "annotators.csv", _is_demo_table)):
+    """A user's own campaign, annotators and report could well have the names that the demo gives to its."""
+    tests = {CAMPAIGN: _is_demo_campaign, "annotators.csv": _is_demo_table, REPORT: _is_demo_report}
+    for name, ours in tests.items():
+        path = out / name
         if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or ours(path))):
             raise InputError(f"{path} is not from an earlier demo. Move it or choose another folder.")
 
@@ -67,8 +73,17 @@ def _is_demo_table(path: Path) -> bool:
     return False
 
 
+def _is_demo_report(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return f"<title>{_TITLE}".encode() in file.read(1000)
+    return False
+
+
 def run_campaign(path: Path, batches: int = 12, size: int = 25) -> str:
-    """Drive a stored campaign, opened anew for each batch, and say how it went. It replaces `path`."""
+    """Drive a stored campaign, opened anew for each batch, and say how it went.
+
+    It replaces `path`, and the report beside it.
+    """
     items, truth = load_diabetes(return_X_y=True, as_frame=True)
     ids = pd.Index([f"{_MARK}{row}" for row in items.index])
     trial = simulated_trial(items.set_axis(ids), truth.set_axis(ids), task=Numbers(), seed=0)
@@ -81,8 +96,11 @@ def run_campaign(path: Path, batches: int = 12, size: int = 25) -> str:
             for request in campaign.ask(size):
                 campaign.tell(request.id, trial.answer(request.item, request.annotator))
     with Campaign.open(path) as campaign:
-        status, estimate = campaign.status(), campaign.progress().estimated_error
+        status, progress = campaign.status(), campaign.progress()
+        results = Results.of_campaign(_TITLE, campaign.tables(), status, progress)
         error = campaign.score(trial.truth, trial.test)["error"]
+    write_file(path.with_name(REPORT), report_page(results))
+    estimate = progress.estimated_error
     own = "" if estimate is None else f" Its own estimate, made without the truth, is {estimate:.1f}."
     return fill(
         f"A stored campaign. With the same kind of crowd, a campaign on disk bought {status.labels} labels "

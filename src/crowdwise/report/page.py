@@ -1,0 +1,47 @@
+"""The report as one page of HTML, which needs no script and loads nothing."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from crowdwise.report import sections
+from crowdwise.report.groups import groups
+from crowdwise.report.results import Results, figure, percent
+
+
+@cache
+def templates() -> Environment:
+    """`parts.html` has a macro for each section, which takes what `view` returns. They need `report.css`."""
+    environment = Environment(
+        loader=PackageLoader("crowdwise.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "figure": figure,
+        "percent": percent,
+        "whole": "{:,}".format,
+        "money": "{:,f}".format,
+        "hundredths": "{:.2f}".format,
+        "place": lambda percentage: f"{percentage:.1f}%",
+        "counted": lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
+    }
+    return environment
+
+
+def view(results: Results) -> dict[str, Any]:
+    return {
+        "results": results,
+        "trust": sections.trust(results),
+        "crowd": sections.crowd(results),
+        "groups": groups(results),
+        "doubts": sections.doubts(results),
+        "chart": sections.error_chart(results),
+    }
+
+
+def report_page(results: Results) -> bytes:
+    return templates().get_template("report.html").render(view=view(results)).encode(errors="replace")

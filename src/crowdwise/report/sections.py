@@ -1,0 +1,157 @@
+"""What each part of the report shows, as plain values for its template."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
+
+from crowdwise.report.habits import habits
+from crowdwise.report.results import Results, short
+
+FEWEST_TO_ESTIMATE = 30
+ALL_SHOWN = 30
+"""A larger crowd is summed up, and its full list is folded away."""
+EACH_LIST = 8
+MOST_LISTED = 2500
+MOST_ITEMS = 10
+MOST_LABELS = 12
+MOST_TEXT = 320
+MOST_POINTS = 200
+
+
+def trust(results: Results) -> dict[str, Any]:
+    """The model's own estimate of the error of the consensus, and how the items divide."""
+    table, error = results.estimated, None
+    if results.judged and len(table) and len(results.labels) >= FEWEST_TO_ESTIMATE:
+        mean = (table["sd"] ** 2).mean() ** 0.5 if results.numeric else 1 - table["probability"].mean()
+        error = float(mean) if np.isfinite(mean) and results.answers["label"].nunique() > 1 else None
+    people = results.answers["item"].value_counts().loc[lambda count: count > 0]
+    if error is None or results.numeric:
+        title, names = "Items, by how many people labelled them", ("three or more", "two", "one")
+        counts = [(people >= 3).sum(), (people == 2).sum(), (people == 1).sum()]
+    else:
+        title = "Items, by how sure the model is"
+        names = ("sure (90% or more)", "fairly sure", "in doubt (under 70%)")
+        counts = list(np.histogram(table["probability"], [0, 0.7, 0.9, np.inf])[0][::-1])
+    ends = np.cumsum([0, *counts]) / max(sum(counts), 1) * 100
+    return {
+        "error": error,
+        "estimated": len(table),
+        "labelled": len(people),
+        "range": results.numeric and error is not None and table["estimate"].quantile([0.05, 0.95]).tolist(),
+        "title": title,
+        "bands": [
+            {"name": name, "count": int(count), "start": start, "width": width}
+            for name, count, start, width in zip(names, counts, ends[:-1], np.diff(ends), strict=True)
+        ],
+    }
+
+
+def crowd(results: Results) -> dict[str, Any]:
+    """Everybody, best first. Of a large crowd also those who stand out, by the sure end of their interval."""
+    said = habits(results)
+    table = results.heard.sort_values(["quality", "labels"], ascending=False, kind="stable")
+    rows = [
+        row
+        | {"name": short(name), "habit": "; ".join(said.get(name, ())), "is_target": name == results.target}
+        for name, row in zip(table.index, table.to_dict("records"), strict=True)
+    ]
+    lists: dict[str, list[Any]] = {"": rows}
+    large, counts = len(rows) > ALL_SHOWN, None
+    if large and results.judged:
+        middle = table["quality"].median()
+        noted = sorted((row for row in rows if row["habit"]), key=lambda row: -row["labels"])
+        best = sorted((r for r in rows if r["quality_low"] > middle), key=lambda row: -row["quality_low"])
+        weak = sorted((r for r in rows if r["quality_high"] < middle), key=lambda row: row["quality_high"])
+        lists = {"Clearly above the middle": best, "Clearly below the middle": weak, "With a habit": noted}
+        counts = np.histogram(table["quality"].clip(0, 1), 20, (0, 1))[0].tolist()
+    elif large:
+        lists = {"The busiest": rows[:EACH_LIST]}
+    return {
+        "size": len(rows),
+        "noted": len(said),
+        "silent": len(results.annotators) - len(rows),
+        "histogram": counts,
+        "lists": [
+            {"title": title, "rows": part[:EACH_LIST] if large else part, "of": len(part)}
+            for title, part in lists.items()
+            if part
+        ],
+        "everyone": rows[:MOST_LISTED] if large else [],
+    }
+
+
+def doubts(results: Results) -> list[dict[str, Any]]:
+    """The items that are least sure. For numbers, that counts how far good annotators' labels lie apart."""
+    table = results.estimated
+    answers = results.answers[~results.answers["given"]]
+    if table.empty:
+        return []
+    if results.numeric:
+        person = results.heard.reindex(answers["annotator"]).set_axis(answers.index)
+        weight = person["quality"].fillna(1) + 1e-9
+        miss = answers["label"] - person.get("offset", 0) - answers["estimate"]
+        sums = pd.DataFrame({"miss": weight * miss**2, "weight": weight, "count": 1})
+        sums = sums.groupby(answers["item"], observed=True).sum().reindex(table.index)
+        doubt = table["sd"].fillna(0) ** 2 + sums["miss"] / (sums["weight"] + 1) / sums["count"]
+    else:
+        doubt = 1 - table["probability"]
+    worst = doubt[doubt > 0].nlargest(MOST_ITEMS).index
+    return [_item(results, item, answers[answers["item"] == item]) for item in worst]
+
+
+def _item(results: Results, item: Any, answers: pd.DataFrame) -> dict[str, Any]:
+    row = results.estimated.loc[item]
+    by_label = answers.groupby("label")["annotator"].agg(list).items()
+    given = list(by_label) if results.numeric else sorted(by_label, key=lambda pair: -len(pair[1]))
+    kept = given[:MOST_LABELS]
+    if results.numeric and len(given) > MOST_LABELS:
+        kept = given[: MOST_LABELS // 2] + given[-MOST_LABELS // 2 :]
+    return {
+        "name": short(item),
+        "text": _text(results.items, item),
+        "estimate": results.shown(row["estimate"]),
+        "sure": row["sd" if results.numeric else "probability"],
+        "labels": [
+            {"label": results.shown(label), "count": len(who), "first": short(who[0], 24)}
+            for label, who in kept
+        ],
+        "more": len(answers) - sum(len(who) for _, who in kept),
+    }
+
+
+def _text(items: pd.DataFrame | None, item: Any) -> str:
+    """The item's cells of text, the longest first."""
+    if items is None or item not in items.index:
+        return ""
+    cells = [cell.strip() for cell in items.loc[item].tolist() if isinstance(cell, str) and cell.strip()]
+    text = " · ".join(sorted(cells, key=len, reverse=True))
+    return text if len(text) <= MOST_TEXT else f"{text[:MOST_TEXT]}…"
+
+
+def error_chart(results: Results) -> dict[str, Any] | None:
+    """Error against spend, or against labels if they all cost nothing. Places are percentages of the chart."""
+    history = results.campaign.get("history")
+    if history is None or len(history := history.dropna(subset="estimated_error")) < 2:
+        return None
+    history = history.iloc[np.unique(np.linspace(0, len(history) - 1, MOST_POINTS).round().astype(int))]
+    along = "spent" if history["spent"].nunique() > 1 else "labels"
+    x, y = history[along].to_numpy(np.float64), history["estimated_error"].to_numpy(np.float64)
+    wanted = results.campaign["wanted_error"]
+    across, up = (
+        np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, top or 1))
+        for top in (x.max(), max(y.max(), wanted or 0))
+    )
+    return {
+        "along": along,
+        "first": y[0],
+        "last": y[-1],
+        "points": list(zip(100 * x / across[-1], 100 - 100 * y / up[-1], strict=True)),
+        "across": [(100 * tick / across[-1], f"{tick:,.10g}") for tick in across],
+        "up": [
+            (100 - 100 * tick / up[-1], f"{tick:,.6g}" if results.numeric else f"{100 * tick:.3g}%")
+            for tick in up
+        ],
+        "wanted": None if wanted is None else 100 - 100 * wanted / up[-1],
+    }
