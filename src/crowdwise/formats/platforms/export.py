@@ -3,13 +3,20 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from crowdwise.errors import InputError
-from crowdwise.formats.platforms.items import Item, digest, identify, is_withheld, item_table
+from crowdwise.formats.platforms.items import (
+    Item,
+    digest,
+    id_column,
+    identify,
+    is_unseen,
+    is_withheld,
+    item_table,
+)
 from crowdwise.formats.platforms.questions import Question, check_tick, listed
 from crowdwise.formats.platforms.rows import Row
 from crowdwise.labels.places import shown
@@ -54,16 +61,17 @@ def build(
     projects: Iterable[str] = (),
 ) -> Export:
     check_tick(question, rows, where)
-    notes, withheld = list(notes), cache(is_withheld)
-    if names := dict.fromkeys(name for row in rows for name in row.inputs if withheld(name)):
-        notes.append(f"{where}: not used as features, as they look like gold or routing: {listed(names)}.")
+    contents = [{name: cell for name, cell in row.inputs.items() if not is_unseen(name)} for row in rows]
+    own, id_notes = id_column(contents, where)
+    notes = [*notes, *id_notes]
+    if names := list(filter(is_withheld, dict.fromkeys(name for row in rows for name in row.inputs))):
+        notes.append(f"{where}: not used as features, as they may hold gold or routing: {listed(names)}.")
     annotations, unusable = [], set()
-    for row in rows:
-        inputs = {name: cell for name, cell in row.inputs.items() if name not in names}
-        if row.left_out and not row.task and not any(inputs.values()):
+    for row, content in zip(rows, contents, strict=True):
+        if row.left_out and not row.task and not any(content.values()):
             item = Item("", {}, row.place, False)
         else:
-            item = identify(inputs, row.task, row.place)
+            item = identify(content, own, row.task, row.place)
         label = "" if row.left_out else question.label(row.values.get(question.name, ()), row.place)
         if label and not row.annotator and not row.is_gold:
             raise InputError(f"{row.place}: the annotator is missing. Fill it in or remove the answer.")
@@ -116,7 +124,7 @@ def _assemble(platform: str, parts: tuple[Part, ...]) -> Export:
     )
     if len(parts) == 1 and all(each.row.place.startswith(f"{where}, row ") for each in kept):
         lines = [each.row.place.rpartition(" ")[2] for each in kept]
-        if all(map(str.isdecimal, lines)):
+        if all(map(str.isdecimal, lines)) and len(set(lines)) == len(lines):
             labels.index = pd.Index(list(map(int, lines)), dtype="int64")
     gold, gold_notes = _gold(latest)
     reasons = Counter(each.row.left_out or "without an answer" for each in latest if not each.label)

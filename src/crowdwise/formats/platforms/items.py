@@ -3,8 +3,9 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import pandas as pd
 
@@ -12,46 +13,86 @@ from crowdwise.errors import InputError
 from crowdwise.formats.platforms.questions import listed
 from crowdwise.labels.places import shown
 
-_ID_NAMES = ("item", "item_id", "itemid", "id")
+ID_NAMES = ("item", "item_id", "itemid", "id")
 # Requesters upload more than annotators see. A word of its name gives such a column away.
-_ANSWER_WORDS = {"gold", "golden", "truth", "hint", "hints", "expected", "correct", "control", "honeypot"}
-_PEOPLE_WORDS = {"assignee", "annotator", "worker", "workerid"}
-_ANSWER_NAMES = {"label", "labels", "true_label", "class", "gt", "prediction", "groundtruth"}
-_ROUTING_NAMES = {"batch", "batch_id", "hit", "hit_id", "request", "request_id", "priority", "ip"}
+_UNSEEN_WORDS = {"gold", "golden", "truth", "groundtruth", "hint", "hints", "honeypot", "assignee"}
+_UNSEEN_NAMES = {"batch", "batch_id", "hit", "hit_id", "request", "request_id", "priority", "ip", "gt"}
+_UNSEEN_NAMES |= {"annotator", "annotator_id", "worker", "worker_id", "workerid"}
+# These may be the answer or may be shown ("is this label right?"): no features, but they tell items apart.
+_DOUBTFUL_WORDS = {"label", "labels", "class", "prediction", "expected", "correct", "control"}
+_DOUBTFUL_WORDS |= {"annotator", "worker"}
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
     id: str
-    content: Mapping[str, str]
+    content: Mapping[str, str]  # Without what annotators did not see.
     place: str
     numbered: bool  # The id is the platform's, so another upload of the item has another.
 
 
+@lru_cache(4096)
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).casefold()))
+
+
+def is_unseen(name: str) -> bool:
+    """Gold, hints, routing, and flags such as is_control."""
+    words = _words(name)
+    return "_".join(words) in _UNSEEN_NAMES or words[:1] == ("is",) or not _UNSEEN_WORDS.isdisjoint(words)
+
+
 def is_withheld(name: str) -> bool:
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).casefold())
-    return "_".join(words) in _ANSWER_NAMES | _ROUTING_NAMES or bool(
-        set(words) & (_ANSWER_WORDS | _PEOPLE_WORDS)
-    )
+    return is_unseen(name) or not _DOUBTFUL_WORDS.isdisjoint(_words(name))
 
 
-def own_id(inputs: Mapping[str, str], names: Iterable[str] = _ID_NAMES) -> str | None:
-    """The input in which the requester has put an id."""
-    present = {name.casefold(): name for name, cell in inputs.items() if cell}
-    return next((present[name] for name in names if name in present), None)
+def id_column(contents: Sequence[Mapping[str, str]], where: str) -> tuple[str | None, list[str]]:
+    """The input in which the requester has put the items' ids, with notes."""
+    names = {name.casefold(): name for content in contents for name in content}
+    notes: list[str] = []
+    for name in (names[key] for key in ID_NAMES if key in names):
+        first: dict[str, Mapping[str, str]] = {}
+        pairs = ((first.setdefault(each[name], each), each) for each in contents if each.get(name))
+        # A plain id may as well be that of a document from which several items were cut.
+        differs = _differing if name.casefold() == "id" else _clash
+        if not any(differs(*pair) for pair in pairs):
+            return name, notes
+        notes.append(f"{where}: {name!r} is not used as the item's id, as different items share one.")
+    return None, notes
 
 
-def identify(inputs: Mapping[str, str], task: str, place: str) -> Item:
+def identify(content: Mapping[str, str], name: str | None, task: str, place: str) -> Item:
     """By the requester's id, or else the platform's, or else by what was shown."""
-    if name := own_id(inputs):
-        return Item(inputs[name], {key: cell for key, cell in inputs.items() if key != name}, place, False)
+    if name is not None and content.get(name):
+        return Item(content[name], {key: cell for key, cell in content.items() if key != name}, place, False)
     if task:
-        return Item(task, inputs, place, True)
-    cells = [cell for cell in inputs.values() if cell]
+        return Item(task, content, place, True)
+    cells = [cell for cell in content.values() if cell]
     if not cells:
         raise InputError(f"{place}: nothing says which item this is. Fill in its inputs or remove the row.")
-    is_address = len(cells) == 1 and re.fullmatch(r"\w[!-~]{0,300}[./]\w[!-~]{0,300}", cells[0])
-    return Item(cells[0] if is_address else digest(inputs), inputs, place, False)
+    is_address = len(cells) == 1 and re.fullmatch(r"\w[!-~]{0,300}", cells[0]) and re.search("[./]", cells[0])
+    return Item(cells[0] if is_address else digest(content), content, place, False)
+
+
+def _differing(one: Mapping[str, str], other: Mapping[str, str]) -> list[str]:
+    return [
+        name
+        for name, cell in one.items()
+        if cell and (twin := other.get(name)) and cell != twin and cell.split() != twin.split()
+    ]
+
+
+def _clash(one: Mapping[str, str], other: Mapping[str, str]) -> bool:
+    """Whether these are two things: their longest cell differs, or they have no column in common."""
+    shared = [
+        name for name, cell in one.items() if cell and other.get(name) and name.casefold() not in ID_NAMES
+    ]
+    if not shared:
+        return all(
+            any(cell and name.casefold() not in ID_NAMES for name, cell in each.items())
+            for each in (one, other)
+        )
+    return max(shared, key=lambda name: len(one[name])) in _differing(one, other)
 
 
 def digest(content: Mapping[str, str]) -> str:
@@ -67,19 +108,16 @@ def item_table(items: Iterable[Item]) -> tuple[pd.DataFrame, list[str]]:
     unsteady: dict[str, None] = {}
     for item in items:
         known, first = contents.setdefault(item.id, {}), places.setdefault(item.id, item.place)
-        shared = [name for name, cell in item.content.items() if cell and known.get(name)]
-        differing = [name for name in shared if known[name].split() != item.content[name].split()]
-        unrelated = not shared and any(known.values()) and any(item.content.values())
-        if unrelated or (differing and max(shared, key=lambda name: len(known[name])) in differing):
+        if _clash(known, item.content):
             raise InputError(
                 f"{item.place}: the item {shown(item.id)} has other content than at {first}, so one id "
                 "stands for two things. Give only the newer export of a project whose items were edited. "
                 "Otherwise convert each file by itself, and give the items ids of their own."
             )
-        unsteady.update(dict.fromkeys(differing))
+        unsteady.update(dict.fromkeys(_differing(known, item.content)))
         known.update({name: cell for name, cell in item.content.items() if not known.get(name)})
     names = dict.fromkeys(name for known in contents.values() for name, cell in known.items() if cell)
-    columns = [name for name in names if name not in unsteady]
+    columns = [name for name in names if name not in unsteady and not is_withheld(name)]
     table = pd.DataFrame(
         [[known.get(name, "") for name in columns] for known in contents.values()],
         index=pd.Index(list(contents), name="item", dtype=object),

@@ -106,7 +106,7 @@ def _read_minimal(records: list[tuple[str, dict[str, Any]]], where: str, asked: 
         (place, {name: text(record.get(name)) for name in names} | {"annotator": _person(record, place)})
         for place, record in records
     ]
-    table = Table(where, {name.casefold(): name for name in names} | {name: name for name in names}, rows)
+    table = Table(where, {name: name for name in names}, rows)
     return read(table, asked, [name for name in answers if name not in _FIXED])
 
 

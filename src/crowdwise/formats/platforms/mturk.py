@@ -5,15 +5,15 @@ A HIT's id is new in every batch, so an item is known by its inputs.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
 from crowdwise.errors import InputError
 from crowdwise.formats.platforms.export import Export, build
-from crowdwise.formats.platforms.items import is_withheld, own_id
+from crowdwise.formats.platforms.items import ID_NAMES, is_unseen
 from crowdwise.formats.platforms.questions import choose_question
-from crowdwise.formats.platforms.rows import Row, Table, Value, moment, parsed, status, value_of
+from crowdwise.formats.platforms.rows import Row, Table, Unsupported, Value, moment, parsed, status, value_of
 
 _STATUSES = {"submitted": "", "approved": "", "rejected": "rejected"}
 _NUMBER = re.compile(r"[-_. ]?([0-9]{1,6})")
@@ -53,8 +53,8 @@ def read(table: Table, asked: str | None) -> Export:
         left_out, worker = status(state, _STATUSES, place), table.cell(cells, "workerid")
         times = [_moment(table.cell(cells, name)) for name in ("approvaltime", "rejectiontime")]
         shared = {name: cells[column] for name, column in inputs.items() if name not in taken}
-        while own and (name := own_id(shared)):  # It names the row, not an item.
-            del shared[name]
+        if own:  # An id without a number names the row, not an item.
+            shared = {name: cell for name, cell in shared.items() if name.casefold() not in ID_NAMES}
         hit = table.cell(cells, "hitid")
         assignment = table.cell(cells, "assignmentid") or (f"{hit} {worker}" if hit else place)
         for slot, name in slots.items():
@@ -63,7 +63,7 @@ def read(table: Table, asked: str | None) -> Export:
             if unused and not given.get(name):
                 continue
             content = {} if unused else shared | content
-            blank = not any(cell for key, cell in content.items() if not is_withheld(key))
+            blank = not any(cell for key, cell in content.items() if not is_unseen(key))
             rows.append(
                 Row(
                     place,
@@ -151,12 +151,10 @@ def _unpacked(cell: str, place: str) -> Iterator[tuple[str, Any]]:
             "it short: give the file as it was downloaded."
         )
     for name, answer in forms[0].items() if forms else ():
-        if not isinstance(answer, Mapping):
-            yield name, answer
-        elif len(answer) > 1 and all(isinstance(ticked, bool) for ticked in answer.values()):
-            yield name, answer
-        else:
+        if isinstance(answer, dict) and (len(answer) < 2 or isinstance(value_of(answer), Unsupported)):
             yield from ((f"{name}.{part}", value) for part, value in answer.items())
+        else:
+            yield name, answer
 
 
 def _moment(cell: str) -> float | None:

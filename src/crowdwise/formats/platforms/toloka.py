@@ -32,13 +32,16 @@ def read(table: Table, asked: str | None) -> Export:
     inputs, outputs, golden = table.under("input:"), table.under("output:"), table.under("golden:")
     question = choose_question(outputs, asked, table.where, "OUTPUT:")
     gold = next((name for key, name in golden.items() if key.casefold() == question.name.casefold()), None)
+    assignment = {key.casefold(): name for key, name in table.under("assignment:").items()}
     rows, repeats = [], Counter[tuple[str, ...]]()
     for place, cells in table.rows:
-        about = {key.removeprefix("assignment:"): cells[name] for key, name in table.names.items()}
+        about = {key: cells[name] for key, name in assignment.items()}
         state = about.get("status")
         if state is None:  # The times tell the same story.
             ends = [end for end in ("accepted", "rejected", "skipped", "expired") if about.get(end)]
             state = ends[0] if ends else "submitted"
+        if state.casefold() == "submitted" and table.cell(cells, "accept:verdict") == "-":
+            state = "rejected"  # By the requester, in the file that was to be uploaded.
         content, task = {key: cells[name] for key, name in inputs.items()}, about.get("task_id", "")
         page = about.get("assignment_id", "")
         key = (page or about["worker_id"], *([task] if task else sorted(content.values())))
