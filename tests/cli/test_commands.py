@@ -162,7 +162,7 @@ def test_the_demo_tells_its_story_and_writes_its_files(crowdwise, monkeypatch):
         assert (campaign.status().labels, campaign.status().pending) == (50, 0)
 
 
-@pytest.mark.parametrize("name", ["campaign.db", "annotators.csv"])
+@pytest.mark.parametrize("name", ["campaign.db", "annotators.csv", "report.html"])
 @pytest.mark.parametrize("real", [True, False])
 def test_the_demo_spares_the_users_own_files(crowdwise, name, real):
     if real:

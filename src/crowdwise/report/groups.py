@@ -11,7 +11,9 @@ from crowdwise.report.results import Results, short
 MOST_GROUPS = 8
 MOST_MEMBERS = 12
 MOST_FEATURES = 4
-LUCK = 0.05
+SMALLEST = 0.2
+"""A probit weight that moves an even chance by 8 points."""
+LUCK = 0.01
 """The chance allowed that a list names any feature by luck."""
 
 
@@ -42,7 +44,8 @@ def _group(results: Results, number: Any, members: pd.DataFrame) -> dict[str, An
 def _clear(weights: pd.DataFrame, column: str) -> list[dict[str, Any]]:
     """The largest effects among those that are clearly not 0, given how many were looked at."""
     sd = (weights[f"{column}_high"] - weights[f"{column}_low"]) / (2 * ndtri(INTERVAL[1]))
-    clear = weights[weights[column].abs() > -ndtri(LUCK / 2 / max(len(weights), 1)) * sd]
+    margin = -ndtri(LUCK / 2 / max(len(weights), 1)) * sd
+    clear = weights[weights[column].abs() > margin.clip(lower=SMALLEST)]
     return [
         {
             "feature": None if row["feature"] == "(intercept)" else short(row["feature"]),

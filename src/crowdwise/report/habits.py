@@ -43,8 +43,11 @@ def habits(results: Results) -> dict[Any, list[str]]:
     for name, words in particular(results, checked, people, level):
         found.setdefault(name, []).append(words)
     if not results.has_target:
-        for name in people.query("checked >= 20 and quality_high < @USELESS / 2").index:
-            found.setdefault(name, ["gives answers that say little about the item"])
+        # Backward answers have no quality either, and yet they say much.
+        contrary = people.get("backwards", False) | (people.get("scale", 1) < -0.25)
+        blind = (people["checked"] >= 20) & (people["quality_high"] < USELESS / 2) & np.logical_not(contrary)
+        for name in people.index[blind]:
+            found.setdefault(name, []).append("answers say little about the item")
     # Giving one answer explains whatever else was found.
     return found | {name: [words] for name, words in _one_answer(results, checked, people, level)}
 
@@ -73,6 +76,8 @@ def _one_answer(results: Results, checked: pd.DataFrame, people: pd.DataFrame, l
 def _of_numbers(results: Results, checked: pd.DataFrame, people: pd.DataFrame, level: float) -> Remarks:
     if "offset" not in people:
         return
+    # Without gold it may be the others who are off.
+    measure = "" if results.gold else ", next to the crowd"
     compared = checked.assign(others=_others_say(results, checked)).dropna(subset="others")
     for name, own in _each(compared, people):
         person, n = people.loc[name], len(own)
@@ -85,7 +90,7 @@ def _of_numbers(results: Results, checked: pd.DataFrame, people: pd.DataFrame, l
             and person["scale"] < 0
             and stats.pearsonr(label, others, alternative="less").pvalue < level
         ):
-            yield name, "answers backwards: high where others answer low"
+            yield name, "answers backwards"
             continue
         ratio = label.var() / others.var() if np.ptp(others) > 0 else np.inf
         narrow = abs(person["scale"]) < 0.5 and ratio < 0.25 and stats.f.cdf(ratio, n - 1, n - 1) < level
@@ -95,7 +100,7 @@ def _of_numbers(results: Results, checked: pd.DataFrame, people: pd.DataFrame, l
         gap, offset = label - others, person["offset"]
         margin = stats.t.isf(level / 2, n - 1) * gap.std(ddof=1) / np.sqrt(n)
         if abs(offset) > LARGE_OFFSET * results.spread > 0 and np.sign(offset) * gap.mean() > margin:
-            yield name, f"rates {results.shown(abs(offset))} too {'high' if offset > 0 else 'low'}"
+            yield name, f"rates {results.shown(abs(offset))} too {'high' if offset > 0 else 'low'}{measure}"
         if narrow:
             yield name, "uses only a narrow part of the scale"
 
@@ -133,7 +138,7 @@ def _of_classes(results: Results, checked: pd.DataFrame, people: pd.DataFrame, l
 
 
 def _confusions(known: pd.DataFrame, level: float) -> pd.DataFrame:
-    """Who gives which wrong answer for a class more often than the rest do (Fisher's test), clearest first."""
+    """Who gives which wrong answer for a class more often than the rest (Fisher's test), clearest first."""
     cells = known.groupby(["annotator", "estimate", "label"], observed=True).size().reset_index(name="times")
     for name, keys in (
         ("of", ["annotator", "estimate"]),

@@ -12,7 +12,7 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class Results:
-    """`labels` has item, annotator and label. The other tables are indexed by id, as the estimators give them.
+    """`labels` has item, annotator and label. The other tables are indexed by id, as models give them.
 
     `gold` holds the ids of the items with gold. `campaign` has the fields of its status and its progress.
     """

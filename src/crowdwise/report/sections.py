@@ -52,7 +52,7 @@ def crowd(results: Results) -> dict[str, Any]:
     """Everybody, best first. Of a large crowd also those who stand out, by the sure end of their interval."""
     said = habits(results)
     table = results.heard.sort_values(["quality", "labels"], ascending=False, kind="stable")
-    rows = [
+    rows: list[dict[Any, Any]] = [
         row
         | {"name": short(name), "habit": "; ".join(said.get(name, ())), "is_target": name == results.target}
         for name, row in zip(table.index, table.to_dict("records"), strict=True)
@@ -61,10 +61,15 @@ def crowd(results: Results) -> dict[str, Any]:
     large, counts = len(rows) > ALL_SHOWN, None
     if large and results.judged:
         middle = table["quality"].median()
-        noted = sorted((row for row in rows if row["habit"]), key=lambda row: -row["labels"])
         best = sorted((r for r in rows if r["quality_low"] > middle), key=lambda row: -row["quality_low"])
         weak = sorted((r for r in rows if r["quality_high"] < middle), key=lambda row: row["quality_high"])
-        lists = {"Clearly above the middle": best, "Clearly below the middle": weak, "With a habit": noted}
+        listed = {id(row) for row in best[:EACH_LIST] + weak[:EACH_LIST]}
+        noted = sorted((r for r in rows if r["habit"] and id(r) not in listed), key=lambda r: -r["labels"])
+        lists = {
+            "Clearly in the better half": best,
+            "Clearly in the weaker half": weak,
+            "Others with a habit": noted,
+        }
         counts = np.histogram(table["quality"].clip(0, 1), 20, (0, 1))[0].tolist()
     elif large:
         lists = {"The busiest": rows[:EACH_LIST]}
@@ -131,7 +136,7 @@ def _text(items: pd.DataFrame | None, item: Any) -> str:
 
 
 def error_chart(results: Results) -> dict[str, Any] | None:
-    """Error against spend, or against labels if they all cost nothing. Places are percentages of the chart."""
+    """Error against spend, or against labels if they cost nothing. Places are percentages of the chart."""
     history = results.campaign.get("history")
     if history is None or len(history := history.dropna(subset="estimated_error")) < 2:
         return None
