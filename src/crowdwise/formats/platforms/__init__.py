@@ -7,7 +7,7 @@ import pandas as pd
 from crowdwise.errors import InputError
 from crowdwise.formats.platforms import appen, label_studio, mturk, toloka
 from crowdwise.formats.platforms.export import Export, merge
-from crowdwise.formats.platforms.rows import Table
+from crowdwise.formats.platforms.rows import Table, text
 from crowdwise.labels.places import shown
 
 __all__ = ["Export", "is_export_header", "merge", "read_export"]
@@ -25,7 +25,7 @@ def read_export(document: object, where: str, question: str | None = None) -> Ex
     """The answers to one question in a frame of text cells or in parsed JSON. None if it is no export."""
     if not isinstance(document, pd.DataFrame):
         return label_studio.read_json(document, where, question)
-    header = [str(name).strip() for name in document.columns]
+    header = [text(name) for name in document.columns]
     if label_studio.is_configuration(header):
         raise InputError(
             f"{where} is a Label Studio labelling configuration, which holds no answers. "

@@ -96,6 +96,7 @@ def _is_answered(table: Table, row: dict[str, str]) -> bool:
 
 def _read_minimal(records: list[tuple[str, dict[str, Any]]], where: str, asked: str | None) -> Export:
     """JSON-MIN has the task's data before `id`, and the answers between that and `annotator`."""
+    records = [(place, {text(name): value for name, value in record.items()}) for place, record in records]
     names = dict.fromkeys(name for _, record in records for name in record)
     answers: dict[str, None] = {}
     for _, record in records:
