@@ -61,6 +61,7 @@ class Books:
     def __init__(self) -> None:
         self.position = self.revision = 0
         self._tables: list[pd.DataFrame] = []
+        self._texts: list[Floats | None] = []
         self.people: list[Person] = []
         self.codes: dict[str, int] = {}
         self.target: int | None = None
@@ -84,8 +85,9 @@ class Books:
         match record:
             case records.Settings():
                 self.settings, self.task, self.account = record, task_of(record), Account(record.budget)
-            case records.ItemsAdded(table):
+            case records.ItemsAdded(table, text):
                 self._tables.append(table)
+                self._texts.append(text)
                 for derived in ("items", "item_names", "features"):
                     self.__dict__.pop(derived, None)
             case records.ClassesAdded(names):
@@ -205,10 +207,10 @@ class Books:
 
     @cached_property
     def features(self) -> Floats:
-        return np.vstack([self.features_of(table) for table in self._tables])
+        return np.vstack(list(map(self.features_of, self._tables, self._texts)))
 
-    def features_of(self, items: pd.DataFrame) -> Floats:
-        return self.settings.feature_map(self.settings.columns.matrix(items, "the campaign"))
+    def features_of(self, items: pd.DataFrame, text: Floats | None = None) -> Floats:
+        return self.settings.feature_map(self.settings.columns.matrix(items, "the campaign", text))
 
     @property
     def n_labels(self) -> int:

@@ -74,6 +74,8 @@ class Campaign:
         policy: str | Method = "default",
         model: str | None = None,
         basis: str = "linear",
+        ignore: Iterable[str] | None = None,
+        embeddings: Location | None = None,
         seed: int = 0,
     ) -> Self:
         """Start a campaign in a new SQLite file, at a PostgreSQL URL, or in memory if `location` is None.
@@ -90,14 +92,15 @@ class Campaign:
         goal: "model" (the default with features) or "labels" (the default without).
         stop_at: hand out no more requests while the estimated error is at or below this.
         expire_after: how long a request keeps its money reserved, or None for ever.
+        ignore: the names of columns that must not become features.
+        embeddings: a sentence model's name on the Hugging Face hub, or its folder. None means TF-IDF.
         """
         method, policy = (policy, "default") if isinstance(policy, Method) else (None, policy)
         if rule == "published" and policy == "default" and task == "number":
             policy = "robust-ucb"
         method_for(task, target is not None, policy, model)
-        table = stocking.item_table(items)
-        settings = stocking.settings_for(
-            table,
+        settings, first_items = stocking.first_records(
+            stocking.item_table(items),
             task=task,
             classes=classes,
             range=range,
@@ -106,6 +109,8 @@ class Campaign:
             policy=policy,
             model=model,
             basis=basis,
+            ignore=ignore,
+            embeddings=embeddings,
             seed=seed,
             budget=budget,
             price=price,
@@ -118,7 +123,7 @@ class Campaign:
         )
         draft = MemoryStore()
         draft.append(0, settings)
-        draft.append(1, records.ItemsAdded(table))
+        draft.append(1, first_items)
         campaign = cls(draft, method)
         if gold is not None:
             campaign.add_gold(gold)
@@ -275,6 +280,11 @@ class Campaign:
         with self._journal.reading() as books:
             return books.items.copy()
 
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on which columns of the items are features, and how. None if all are plain numbers."""
+        with self._journal.reading() as books:
+            return books.settings.columns.notes
+
     @property
     def task(self) -> Task:
         """Internal: how answers are read, with the declared range or the classes so far."""
@@ -320,7 +330,8 @@ class Campaign:
         with self._current() as books:
             tables = views.records_as_tables(books) | {"annotators": self._annotators(books)}
             tables["consensus"] = self.consensus()
-            tables["predictions"] = self.predict(books.items)
+            predictions = self._fitter.posterior(books).predictor.predict(books.features)
+            tables["predictions"] = estimates_table(books.task, predictions, books.items.index)
             return tables
 
     def score(self, truth: "pd.Series[Any]", items: Any = None) -> dict[str, float]:

@@ -108,10 +108,14 @@ def _kit(task: str, targeted: bool) -> Kit:
     return _TARGET_KIT if targeted else kit
 
 
-def estimator_for(task: str, model: str, basis: str, seed: int, **target: Any) -> CrowdEstimator:
+def estimator_for(
+    task: str, model: str, basis: str, seed: int, ignore: Any = None, embeddings: Any = None, **target: Any
+) -> CrowdEstimator:
     if target and model != "default":
         raise InputError(f"A target has its own model. Leave out the model {model!r} or the target.")
-    return _kit(task, bool(target)).estimator(model=model, basis=basis, random_state=seed, **target)
+    return _kit(task, bool(target)).estimator(
+        model=model, basis=basis, ignore=ignore, embeddings=embeddings, random_state=seed, **target
+    )
 
 
 def method_for(task: str, targeted: bool, policy: str, model: str | None) -> Method:

@@ -49,6 +49,8 @@ class ItemsAdded:
     """The items as they were given, indexed by id."""
 
     table: pd.DataFrame
+    text: Floats | None = None
+    """The features of their text, which would be slow to make again at every opening."""
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,10 @@ from crowdwise.campaign.checks import plain_ids, positive, whole
 from crowdwise.campaign.journal import Journal
 from crowdwise.campaign.money import Amount, money, share
 from crowdwise.errors import InputError, choose
-from crowdwise.features.columns import Columns, known_items
+from crowdwise.features.cells import holds_numbers, numbers
+from crowdwise.features.columns import Columns, check_names, known_items
 from crowdwise.features.mapping import learn_feature_map
+from crowdwise.features.text import FOR_REFITS, FOR_SAMPLING
 from crowdwise.labels.coding import code_gold, code_labels, read_answers, read_gold
 from crowdwise.labels.places import shown, source
 from crowdwise.labels.tasks import Classes, Numbers, Task
@@ -32,19 +34,23 @@ def item_table(items: Any) -> pd.DataFrame:
     ids = pd.Index(plain_ids(table.index, source(table, "items"), "item"), name="item")
 
     def plain(column: "pd.Series[Any]") -> Any:
+        if column.dtype.kind == "M":
+            column = column.astype(str).where(column.notna())  # ISO 8601, with no time if all are midnight
         if column.dtype.kind not in "biuf":
+            if holds_numbers(column):
+                return numbers(column)
             return np.array([None if pd.isna(cell) is True else str(cell) for cell in column], dtype=object)
         own = isinstance(column.dtype, np.dtype)
         return column.to_numpy(copy=True) if own else column.to_numpy(np.float64, na_value=np.nan)
 
-    Columns.of(table)  # refuses repeated names
+    check_names(table)
     names = [name if isinstance(name, str | int) else str(name) for name in table.columns.tolist()]
     kept = pd.DataFrame({name: plain(table.iloc[:, k]) for k, name in enumerate(names)}, index=ids)
     kept.attrs = dict(table.attrs)
     return kept
 
 
-def settings_for(
+def first_records(
     items: pd.DataFrame,
     *,
     task: str,
@@ -55,6 +61,8 @@ def settings_for(
     policy: str,
     model: str | None,
     basis: str,
+    ignore: Any,
+    embeddings: Any,
     seed: int,
     budget: Amount | None,
     price: Amount,
@@ -64,20 +72,23 @@ def settings_for(
     band: Band | None,
     cap: int | None,
     expire_after: timedelta | None,
-) -> records.Settings:
+) -> tuple[records.Settings, records.ItemsAdded]:
     if classes is not None and task != Classes.name:
         raise InputError("Classes are for the task 'class'. For numbers, declare a range.")
     if range is not None and task != Numbers.name:
         raise InputError("A range is for the task 'number'. For classes, list them.")
     if not (expire_after is None or isinstance(expire_after, timedelta)):
         raise InputError(f"expire_after must be a timedelta or None, not {shown(expire_after)}.")
-    columns, seed = Columns.of(items), whole(seed, "The seed")
-    nothing = np.empty(0, np.int64), np.empty(0)
-    feature_map = learn_feature_map(columns.matrix(items), basis, np.random.default_rng(seed), *nothing)
+    seed = whole(seed, "The seed")
+    columns = Columns.of(items, ignore, embeddings, FOR_REFITS if target is None else FOR_SAMPLING)
+    raw, nothing = columns.matrix(items), (np.empty(0, np.int64), np.empty(0))
+    feature_map = learn_feature_map(
+        raw, basis, np.random.default_rng(seed), *nothing, 0, columns.emphasis(raw)
+    )
     if not len(feature_map.columns) and (goal == "model" or target is not None):
         need = "The goal 'model'" if target is None else "A target"
         raise InputError(f"{need} needs items with features that vary. Add some, or leave it out.")
-    return records.Settings(
+    settings = records.Settings(
         task=task,
         classes=None if classes is None else _classes(classes),
         range=None if range is None else _range(range),
@@ -99,6 +110,7 @@ def settings_for(
         rule=rule,
         band=_band(band, rule, task, money(bonus, "The bonus")),
     )
+    return settings, records.ItemsAdded(items, columns.text_part(raw))
 
 
 def _classes(classes: Iterable[Any]) -> tuple[Any, ...]:
@@ -138,14 +150,16 @@ def _band(band: Any, rule: str, task: str, bonus: Decimal) -> Band | None:
 
 def add_items(journal: Journal, items: Any) -> None:
     table = item_table(items)
+    with journal.reading() as books:
+        columns = books.settings.columns
+    text = columns.text_part(columns.matrix(table, "the campaign"))  # Other writers need not wait for this.
     with journal.writing() as books:
         if (known := table.index.astype(str).isin(books.item_names)).any():
             name = shown(table.index[known][0])
             raise InputError(
                 f"{source(table, 'items')}: the item {name} is in the campaign already. Remove it."
             )
-        books.features_of(table)  # refuses items that lack a feature
-        journal.add(records.ItemsAdded(table))
+        journal.add(records.ItemsAdded(table, text))
 
 
 def add_gold(journal: Journal, gold: Any) -> None:

@@ -11,7 +11,7 @@ from crowdwise.campaign.methods import GOLD
 from crowdwise.campaign.money import Amount
 from crowdwise.errors import InputError, choose
 from crowdwise.experiments.simulated import CROWD, Habit, simulated_crowd
-from crowdwise.features.columns import Columns
+from crowdwise.features.survey import Survey
 from crowdwise.labels.places import refuse, shown, source
 from crowdwise.labels.tasks import Task
 from crowdwise.pay.rules import Band
@@ -48,11 +48,13 @@ class Trial:
     gold: "pd.Series[Any] | None" = None
     target: str | None = None
     terms: Terms = Terms()
+    ignore: Sequence[str] | None = None
+    embeddings: str | None = None
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What the user should know about how the items were taken."""
-        return Columns.of(self.pool).notes()
+        return Survey.of(self.pool, self.ignore, self.embeddings).notes
 
     @property
     def capacity(self) -> int:
@@ -69,14 +71,14 @@ def _generator(seed: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0xC0FFEE,)))
 
 
-def _goal(items: pd.DataFrame, goal: str | None) -> str:
-    has_features = bool((items.select_dtypes(["number", "bool"]).nunique() > 1).any())
+def _goal(items: pd.DataFrame, goal: str | None, ignore: Sequence[str] | None, embeddings: str | None) -> str:
+    has_features = Survey.of(items, ignore, embeddings).finds_features(items)
     if goal is None:
         return "model" if has_features else "labels"
     if choose({"model": True, "labels": False}, goal, "goal") and not has_features:
         raise InputError(
             f"The goal 'model' needs features, and {source(items, 'the table of items')} has no column of "
-            "numbers that vary. Add one, or choose the goal 'labels'."
+            "numbers, dates, categories or text that varies. Add one, or choose the goal 'labels'."
         )
     return goal
 
@@ -107,6 +109,8 @@ def recorded_trial(
     target: str | None = None,
     goal: str | None = None,
     seed: int = 0,
+    ignore: Sequence[str] | None = None,
+    embeddings: str | None = None,
 ) -> Trial:
     """A trial in which only the recorded labels can be bought.
 
@@ -114,7 +118,7 @@ def recorded_trial(
     truth and are not in the pool; if there are none, some of the pool is held out with its labels. Gold
     items are never scored. Of a person's several labels for one item, a trial offers one, drawn at random.
     """
-    rng, goal = _generator(seed), _goal(items, goal)
+    rng, goal = _generator(seed), _goal(items, goal, ignore, embeddings)
     where, catalogue = source(labels, "labels"), source(items, "the items")
     refuse(
         labels["item"],
@@ -161,6 +165,8 @@ def recorded_trial(
         pairs=pairs,
         gold=gold,
         target=target,
+        ignore=ignore,
+        embeddings=embeddings,
     )
 
 
@@ -172,12 +178,14 @@ def simulated_trial(
     seed: int = 0,
     habits: Sequence[Habit] = CROWD,
     terms: Terms | None = None,
+    ignore: Sequence[str] | None = None,
+    embeddings: str | None = None,
 ) -> Trial:
     """A trial in which the simulated crowd labels the pool, and predictions for the rest are scored."""
     where = source(items, "The table")
-    if _goal(items, None) != "model":
+    if _goal(items, None, ignore, embeddings) != "model":
         raise InputError(
-            f"{where} has no features: besides the labels, it needs a column of numbers that vary."
+            f"{where} has no features: besides the labels, it needs a column that varies and is no id."
         )
     rng = _generator(seed)
     test = _hold_out(items.index, where, rng)
@@ -193,4 +201,6 @@ def simulated_trial(
         truth=truth.loc[test],
         test=items.loc[test],
         terms=terms or Terms(),
+        ignore=ignore,
+        embeddings=embeddings,
     )

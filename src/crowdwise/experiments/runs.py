@@ -63,6 +63,8 @@ def start(trial: Trial, policy: str, basis: str) -> Campaign:
         goal=trial.goal,
         policy=policy,
         basis=basis,
+        ignore=trial.ignore,
+        embeddings=trial.embeddings,
         seed=trial.seed,
         **vars(trial.terms),
     )

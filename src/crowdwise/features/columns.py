@@ -9,9 +9,19 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from crowdwise.errors import InputError
+from crowdwise.features import cells
+from crowdwise.features.embeddings import SentenceModel
+from crowdwise.features.encoders import Categories, Dates, Gaps
+from crowdwise.features.survey import Kind, Survey
+from crowdwise.features.text import FOR_REFITS, Sentences, Words
 from crowdwise.labels.coding import check_ids
-from crowdwise.labels.places import shown, source
+from crowdwise.labels.places import source
 from crowdwise.labels.table import Floats
+
+Encoder = Gaps | Dates | Categories | Words | Sentences
+
+WORTH = {Categories: 2, Words: 10, Sentences: 10}
+"""The most columns of numbers that all the features of one such column count as, before any label is seen."""
 
 
 def as_items(items: Any) -> pd.DataFrame:
@@ -34,52 +44,102 @@ def known_items(items: Any) -> pd.DataFrame:
     return table
 
 
+def check_names(items: pd.DataFrame) -> bool:
+    """Whether the columns have names. Refuses a repeated one."""
+    named = all(isinstance(name, str) for name in items.columns)
+    if named and items.columns.has_duplicates:
+        name = items.columns[items.columns.duplicated()][0]
+        raise InputError(f"{source(items, 'items')} has two columns named {name!r}. Rename one.")
+    return named
+
+
 @dataclass(frozen=True)
 class Columns:
-    """The numeric columns of a table, by position among `names`. Names are None for unnamed columns."""
+    """A table's columns as numbers, by position among `names`. Names are None for unnamed columns.
+
+    The matrix has the `used` columns as they are, then what the `encoders` make, with text last.
+    """
 
     names: tuple[str, ...] | None
     width: int
     used: tuple[int, ...]
+    encoders: tuple[Encoder, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @staticmethod
-    def of(items: pd.DataFrame) -> "Columns":
-        named = all(isinstance(name, str) for name in items.columns)
-        if named and items.columns.has_duplicates:
-            name = items.columns[items.columns.duplicated()][0]
-            raise InputError(f"{source(items, 'items')} has two columns named {name!r}. Rename one.")
-        kinds = items.infer_objects().dtypes
-        used = tuple(k for k, dtype in enumerate(kinds) if dtype.kind in "biuf")
-        return Columns(tuple(items.columns) if named else None, items.shape[1], used)
+    def of(
+        items: pd.DataFrame, ignore: Any = None, embeddings: Any = None, components: int = FOR_REFITS
+    ) -> "Columns":
+        """The columns of text share the `components`."""
+        names = tuple(items.columns) if check_names(items) else None
+        survey = Survey.of(items, ignore, embeddings)
+        encoders: list[Encoder] = [
+            *(Gaps.of(k, items.iloc[:, k]) for k in survey.where(Kind.GAPS)),
+            *(Dates.of(k, items.iloc[:, k]) for k in survey.where(Kind.DATE)),
+            *(Categories.of(k, items.iloc[:, k]) for k in survey.where(Kind.CATEGORY)),
+        ]
+        model = None if embeddings is None else SentenceModel.named(embeddings)
+        for k in (texts := survey.where(Kind.TEXT)):
+            column, most = items.iloc[:, k], max(components // len(texts), 2)
+            encoders.append(
+                Words.of(k, column, most) if model is None else Sentences.of(k, column, most, model)
+            )
+        return Columns(names, items.shape[1], tuple(survey.where(Kind.NUMBER)), tuple(encoders), survey.notes)
 
-    def notes(self) -> tuple[str, ...]:
+    def features(self) -> list[Any]:
+        """A name for each column of the matrix."""
         names = self.names or range(self.width)
-        unused = [str(names[k]) for k in sorted(set(range(self.width)) - set(self.used))]
-        return (f"Only numeric columns are features. Left out: {', '.join(unused)}.",) if unused else ()
+        made = [name for encoder in self.encoders for name in encoder.names(str(names[encoder.column]))]
+        return [*(names[k] for k in self.used), *made]
 
-    def matrix(self, items: pd.DataFrame, owner: str = "the model") -> Floats:
-        where = source(items, "items")
-        if not self.used:
+    def matrix(self, items: pd.DataFrame, owner: str = "the model", text: Floats | None = None) -> Floats:
+        """NaN is a gap in a column that had none. `text` is these items' `text_part`, if it is known."""
+        if not self.used and not self.encoders:
             return np.empty((len(items), 0))
-        if self.names is not None and all(isinstance(name, str) for name in items.columns):
-            wanted = [self.names[k] for k in self.used]
-            if missing := [name for name in wanted if name not in items.columns]:
-                raise InputError(f"{where} lacks columns that {owner} uses: {', '.join(missing[:10])}.")
-            chosen = items[wanted]
-        elif items.shape[1] == self.width:
-            chosen = items.iloc[:, list(self.used)]
-        else:
+        place = self._places(items, owner)
+        chosen = items.iloc[:, [place[k] for k in self.used]]
+        numeric = all(dtype.kind in "biuf" for dtype in chosen.dtypes)
+        numbers = chosen.to_numpy(np.float64, na_value=np.nan) if numeric else None
+        if numbers is None or np.isinf(numbers).any():
+            numbers = np.column_stack([cells.numbers(column) for _, column in chosen.items()])
+        needed = [one for one in self.encoders if text is None or not isinstance(one, Words | Sentences)]
+        parts = [one(items.iloc[:, place[one.column]]) for one in needed] + ([] if text is None else [text])
+        return np.hstack([numbers, *parts]) if parts else numbers
+
+    def text_part(self, matrix: Floats) -> Floats | None:
+        """The part that is slow to make, in the single precision that it was made in."""
+        width = sum(one.directions.shape[1] for one in self.encoders if isinstance(one, Words | Sentences))
+        return matrix[:, -width:].astype(np.float32) if width else None
+
+    def emphasis(self, matrix: Floats) -> Floats | None:
+        """The relative sd that each column of the matrix should be given, or None if all are equal.
+
+        Standardised one by one, hundreds of components of text would drown a few columns of numbers, and the
+        faintest component or rarest category would count as much as the strongest.
+        """
+        if not any(type(encoder) in WORTH for encoder in self.encoders):
+            return None
+        emphasis, start = np.ones(matrix.shape[1]), len(self.used)
+        for encoder in self.encoders:
+            block = slice(start, start := start + len(encoder.names("")))
+            if type(encoder) in WORTH and (variance := np.sort(matrix[:, block], axis=0).var(axis=0)).any():
+                emphasis[block] = np.sqrt(
+                    variance / variance.sum() * min(WORTH[type(encoder)], len(variance))
+                )
+        return emphasis
+
+    def _places(self, items: pd.DataFrame, owner: str) -> dict[int, int]:
+        """Where each column that is needed stands among those of `items`."""
+        needed = [*self.used, *(encoder.column for encoder in self.encoders)]
+        if self.names is not None and check_names(items):
+            found = {name: k for k, name in enumerate(items.columns)}
+            if missing := [self.names[k] for k in needed if self.names[k] not in found]:
+                raise InputError(
+                    f"{source(items, 'items')} lacks columns that {owner} uses: {', '.join(missing[:10])}."
+                )
+            return {k: found[self.names[k]] for k in needed}
+        if items.shape[1] != self.width:
             raise InputError(
                 f"X has {items.shape[1]} features, but {owner} is expecting {self.width} features as input."
             )
-        numeric = all(dtype.kind in "biuf" for dtype in chosen.dtypes)
-        numbers = chosen if numeric else chosen.apply(pd.to_numeric, errors="coerce")
-        matrix = numbers.to_numpy(np.float64, na_value=np.nan)
-        if not np.isfinite(matrix).all():
-            row, column = np.argwhere(~np.isfinite(matrix))[0]
-            raise InputError(
-                f"{where}, item {shown(items.index[row])}, column {chosen.columns[column]}: "
-                f"{shown(chosen.iat[row, column])} is not a finite number. Features cannot be NaN or inf: "
-                "fill it in or remove the column."
-            )
-        return matrix
+        return {k: k for k in needed}

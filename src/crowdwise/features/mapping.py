@@ -1,4 +1,4 @@
-"""From the items' numeric columns to the features that a model sees."""
+"""From the items' columns, as numbers, to the features that a model sees."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -70,6 +70,7 @@ class FeatureMap:
 
     def __call__(self, raw: Floats) -> Floats:
         rows = (raw[:, self.columns] - self.mean) / self.sd
+        rows[np.isnan(rows)] = 0  # A new item's gap, in a column that had none, is taken to be the mean.
         basis = choose(BASES, self.basis, "basis")
         if basis is None:
             return rows
@@ -77,11 +78,22 @@ class FeatureMap:
 
 
 def learn_feature_map(
-    raw: Floats, basis: str, rng: np.random.Generator, item: Ints, value: Floats, n_classes: int = 0
+    raw: Floats,
+    basis: str,
+    rng: np.random.Generator,
+    item: Ints,
+    value: Floats,
+    n_classes: int = 0,
+    emphasis: Floats | None = None,
 ) -> FeatureMap:
-    """Learn the map from the rows of all items. The labels serve only to choose a width and centres."""
+    """Learn the map from the rows of all items. The labels serve only to choose a width and centres.
+
+    With `emphasis`, the columns' sds are in those proportions, and their mean variance is still 1.
+    """
     kind = choose(BASES, basis, "basis")
     linear = _standardiser(raw)
+    if emphasis is not None and len(kept := emphasis[linear.columns]):
+        linear = replace(linear, sd=linear.sd / kept * np.sqrt(np.mean(kept**2)))
     if kind is None or not len(linear.columns):
         return linear
     rows = linear(_sample(raw, rng))

@@ -17,7 +17,10 @@ import numpy as np
 
 from crowdwise.errors import InputError
 from crowdwise.features.columns import Columns
+from crowdwise.features.embeddings import SentenceModel
+from crowdwise.features.encoders import Categories, Dates, Gaps
 from crowdwise.features.mapping import FeatureMap
+from crowdwise.features.text import Sentences, Words
 from crowdwise.formats.files import write_file
 from crowdwise.formats.plain import flatten, rebuild
 from crowdwise.labels.tasks import Classes, Numbers
@@ -44,15 +47,21 @@ ESTIMATORS: dict[str, type] = {
 }
 RECORDS: dict[str, type] = {
     "bias-predictor": BiasPredictor,
+    "categories": Categories,
     "classes": Classes,
     "columns": Columns,
+    "dates": Dates,
     "feature-map": FeatureMap,
     "fitted": Fitted,
+    "gaps": Gaps,
     "linear-predictor": LinearPredictor,
     "numbers": Numbers,
     "regression-prior": RegressionPrior,
     "report": Report,
+    "sentence-model": SentenceModel,
+    "sentences": Sentences,
     "softmax-predictor": SoftmaxPredictor,
+    "words": Words,
 }
 
 _ARRAYS = re.compile(r"model-[0-9a-f]{16}\.npz")
@@ -68,6 +77,10 @@ def save(model: Any, folder: str | os.PathLike[str]) -> None:
         raise InputError(f"This {name} is not fitted. Call fit before saving it.")
     earlier = _manifest(folder) if os.path.exists(folder / MANIFEST) else {}
     params, arrays = model.get_params(deep=False), io.BytesIO()
+    if isinstance(params["embeddings"], os.PathLike):
+        params["embeddings"] = os.fspath(params["embeddings"])
+    if isinstance(params["ignore"], set | frozenset):
+        params["ignore"] = sorted(params["ignore"], key=str)
     (params, fitted), named = flatten([params, model._fitted], RECORDS)
     np.savez(arrays, **named)  # type: ignore[arg-type]
     content = {"estimator": name, "params": params, "fitted": fitted}

@@ -22,12 +22,24 @@ class CrowdClassifier(ClassEstimator):
     model: "default" learns how each annotator confuses the classes. "majority" is a logistic regression on
         each item's majority vote.
     basis: "linear", "nystrom" (non-linear) or "sigmoid".
+    ignore: the names of columns that must not become features.
+    embeddings: a sentence model's name on the Hugging Face hub, or its folder. None means TF-IDF for text.
     random_state: seeds the choice of a non-linear basis. The inference itself draws nothing.
     """
 
-    def __init__(self, *, model: str = "default", basis: str = "linear", random_state: Any = None) -> None:
+    def __init__(
+        self,
+        *,
+        model: str = "default",
+        basis: str = "linear",
+        ignore: Any = None,
+        embeddings: Any = None,
+        random_state: Any = None,
+    ) -> None:
         self.model = model
         self.basis = basis
+        self.ignore = ignore
+        self.embeddings = embeddings
         self.random_state = random_state
 
     def _infer(self, evidence: Evidence, task: Task, answers: Answers, rng: np.random.Generator) -> Posterior:

@@ -13,7 +13,16 @@ from sklearn.utils.validation import check_is_fitted
 from crowdwise.errors import InputError
 from crowdwise.features.columns import Columns, as_items, known_items
 from crowdwise.features.mapping import FeatureMap, learn_feature_map
-from crowdwise.labels.coding import Answers, check_ids, code_gold, code_labels, read_answers, read_gold
+from crowdwise.features.text import FOR_ONE_FIT
+from crowdwise.labels.coding import (
+    Answers,
+    check_ids,
+    code_gold,
+    code_labels,
+    locate,
+    read_answers,
+    read_gold,
+)
 from crowdwise.labels.table import Evidence, Floats, Ints
 from crowdwise.labels.tasks import Beliefs, Task
 from crowdwise.models.posterior import Posterior, Predictor, Report
@@ -54,8 +63,11 @@ def generator(random_state: Any) -> np.random.Generator:
 
 class CrowdEstimator(BaseEstimator):  # type: ignore[misc]
     basis: str
+    ignore: Any
+    embeddings: Any
     random_state: Any
     _fitted: Fitted
+    _components = FOR_ONE_FIT
 
     def _task(self, answers: Answers, gold: "pd.Series[Any]") -> Task:
         raise NotImplementedError
@@ -64,7 +76,7 @@ class CrowdEstimator(BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def _extend(self, fitted: Fitted, posterior: Any, raw: Floats) -> Fitted:
-        """A chance to keep more of the posterior. `raw` holds the items' numeric columns."""
+        """A chance to keep more of the posterior. `raw` holds the items' columns as numbers."""
         return fitted
 
     def fit(self, items: Any, y: Any = None, gold: Any = None, *, labels: Any = None) -> Self:
@@ -88,11 +100,14 @@ class CrowdEstimator(BaseEstimator):  # type: ignore[misc]
         task = self._task(answers, trusted)
         by_position = given is not None and not isinstance(items, pd.DataFrame)
         coded = code_labels(answers, table.index, task, by_position)
+        trusted = _aligned(trusted, gold, table.index, answers.rows if by_position else None)
 
         rng = generator(self.random_state)
-        columns = Columns.of(table)
+        columns = Columns.of(table, self.ignore, self.embeddings, self._components)
         raw = columns.matrix(table)
-        feature_map = learn_feature_map(raw, self.basis, rng, coded.item, coded.value, task.n_classes)
+        feature_map = learn_feature_map(
+            raw, self.basis, rng, coded.item, coded.value, task.n_classes, columns.emphasis(raw)
+        )
         evidence = Evidence(feature_map(raw), coded, code_gold(trusted, table.index, task), task.n_classes)
         posterior = self._infer(evidence, task, answers, rng)
 
@@ -105,7 +120,7 @@ class CrowdEstimator(BaseEstimator):  # type: ignore[misc]
             posterior.predictor,
             consensus.iloc[np.union1d(coded.item, evidence.gold.item)],
             annotators_table(posterior, coded.per_annotator(), answers.annotators),
-            replace(report, notes=columns.notes() + report.notes),
+            replace(report, notes=columns.notes + report.notes),
         )
         self._fitted = self._extend(fitted, posterior, raw)
         if not report.converged:
@@ -131,6 +146,7 @@ class CrowdEstimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
         return tags
 
     @property
@@ -170,6 +186,21 @@ class CrowdEstimator(BaseEstimator):  # type: ignore[misc]
         if not self._state.columns.names:
             raise AttributeError("The items had no column names.")
         return np.array(self._state.columns.names, dtype=object)
+
+
+def _aligned(
+    gold: "pd.Series[Any]", given: Any, items: "pd.Index[Any]", rows: "pd.Index[Any] | None"
+) -> "pd.Series[Any]":
+    """Gold by the ids of `items`. A plain vector goes by position; so do items that lost their ids in a
+    Pipeline, where the `rows` of the labels still have them."""
+    if isinstance(given, np.ndarray | list | tuple):
+        if len(given) != len(items):
+            raise InputError(f"There are {len(items)} items but {len(given)} rows of gold. Use NaN for none.")
+        return gold.set_axis(items[gold.index])
+    if rows is None or not len(gold):
+        return gold
+    check_ids(rows, "labels")
+    return gold.set_axis(items[locate(gold.index.to_series(), rows, "gold")])
 
 
 def _ids_in(answers: Answers, gold: "pd.Series[Any]") -> "pd.Index[Any]":

@@ -29,6 +29,8 @@ class CrowdRegressor(RegressorMixin, CrowdEstimator):  # type: ignore[misc]
         Padmanabhan et al. (2016), with a noise alone. "mean" is a ridge regression on each item's mean.
     basis: "linear", "nystrom" (non-linear) or "sigmoid" (that paper's).
     prior: a `RegressionPrior`, for the published model.
+    ignore: the names of columns that must not become features.
+    embeddings: a sentence model's name on the Hugging Face hub, or its folder. None means TF-IDF for text.
     random_state: seeds the choice of a non-linear basis. The inference itself draws nothing.
     """
 
@@ -38,11 +40,15 @@ class CrowdRegressor(RegressorMixin, CrowdEstimator):  # type: ignore[misc]
         model: str = "default",
         basis: str = "linear",
         prior: RegressionPrior | None = None,
+        ignore: Any = None,
+        embeddings: Any = None,
         random_state: Any = None,
     ) -> None:
         self.model = model
         self.basis = basis
         self.prior = prior
+        self.ignore = ignore
+        self.embeddings = embeddings
         self.random_state = random_state
 
     def _task(self, answers: Answers, gold: "pd.Series[Any]") -> Task:

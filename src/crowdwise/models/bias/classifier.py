@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from crowdwise.errors import InputError
+from crowdwise.features.text import FOR_SAMPLING
 from crowdwise.labels.coding import Answers
 from crowdwise.labels.places import shown
 from crowdwise.labels.table import Evidence, Floats
@@ -27,12 +28,16 @@ class SharedBiasClassifier(ClassEstimator):
 
     target: an annotator's id. None means the gold or, with no gold, the only annotator.
     basis: "linear", "nystrom" (non-linear) or "sigmoid".
+    ignore: the names of columns that must not become features.
+    embeddings: a sentence model's name on the Hugging Face hub, or its folder. None means TF-IDF for text.
     sigma: the prior sd of a bias's weight on a standardised feature. None learns it.
     alpha: the number of biases that an annotator is expected to have, roughly. None means 1.
     K: the most biases. None means 12.
     chains, sweeps: each chain's length, after a burn-in half as long. None means 2,000, or fewer if large.
     warm_start: `fit` resumes the last fit's chains. Give it all the labels, old and new.
     """
+
+    _components = FOR_SAMPLING
 
     def __init__(
         self,
@@ -45,6 +50,8 @@ class SharedBiasClassifier(ClassEstimator):
         chains: int = 4,
         sweeps: int | None = None,
         warm_start: bool = False,
+        ignore: Any = None,
+        embeddings: Any = None,
         random_state: Any = None,
     ) -> None:
         self.target = target
@@ -55,6 +62,8 @@ class SharedBiasClassifier(ClassEstimator):
         self.chains = chains
         self.sweeps = sweeps
         self.warm_start = warm_start
+        self.ignore = ignore
+        self.embeddings = embeddings
         self.random_state = random_state
 
     def _infer(
@@ -65,7 +74,7 @@ class SharedBiasClassifier(ClassEstimator):
         settings = BiasSettings(self.sigma, self.alpha, self.K, self.chains, samples=self.sweeps)
         if not evidence.features.shape[1]:
             raise InputError(
-                "Learning a target's way of labelling needs features, and the items have no numeric column "
+                "Learning a target's way of labelling needs features, and the items have no usable column "
                 "that varies. Give items with features, or use no target (CrowdClassifier)."
             )
         evidence = replace(evidence, target=self._target(evidence, answers))
@@ -104,11 +113,14 @@ class SharedBiasClassifier(ClassEstimator):
 
     def _extend(self, fitted: Fitted, posterior: BiasPosterior, raw: Floats) -> Fitted:
         mapping, columns, names = fitted.feature_map, fitted.columns, cast(Classes, fitted.task).names
-        features = [(columns.names or range(columns.width))[columns.used[k]] for k in mapping.columns]
+        every = columns.features()
+        features = [every[k] for k in mapping.columns]
         readout = np.eye(posterior.design.shape[1])[1:]
         if mapping.basis != "linear":
             standard = (raw[:, mapping.columns] - mapping.mean) / mapping.sd
             readout = np.linalg.lstsq(standard, posterior.design)[0].astype(np.float64)
+        if columns.encoders:  # Not every feature was given an sd of 1.
+            readout *= (raw[:, mapping.columns].std(axis=0) / mapping.sd)[:, None]
         readout = np.vstack([posterior.design.mean(axis=0), readout])
         classes = names if len(names) > 2 else names[1:]
         weights = weights_table(

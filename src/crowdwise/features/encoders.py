@@ -1,0 +1,91 @@
+"""Features from numbers with gaps, from dates and from categories. `column` is a position in the table."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import OneHotEncoder
+
+from crowdwise.features import cells
+from crowdwise.labels.table import Floats
+
+MOST_CATEGORIES = 50
+CYCLES = {"day": 86_400, "week": 604_800, "year": 31_556_952}
+"""In seconds."""
+
+
+def _median(values: Floats) -> float:
+    return float(SimpleImputer(strategy="median").fit(values[:, None]).statistics_[0])
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """The number, or `fill` if it is missing, and whether it is."""
+
+    column: int
+    fill: float
+
+    @classmethod
+    def of(cls, position: int, column: "pd.Series[Any]") -> Self:
+        return cls(position, _median(cells.numbers(column)))
+
+    def names(self, name: str) -> list[str]:
+        return [name, f"{name}: missing"]
+
+    def __call__(self, column: "pd.Series[Any]") -> Floats:
+        values = cells.numbers(column)
+        return np.column_stack([np.where(np.isnan(values), self.fill, values), np.isnan(values)])
+
+
+@dataclass(frozen=True)
+class Dates:
+    """The time, whether it is missing, and its place in each of the `cycles`."""
+
+    column: int
+    fill: float
+    cycles: dict[str, int]
+
+    @classmethod
+    def of(cls, position: int, column: "pd.Series[Any]") -> Self:
+        """A cycle that the items do not go through twice could not be told from the trend."""
+        seconds = cells.moments(column)
+        span = np.nanmax(seconds) - np.nanmin(seconds)
+        return cls(
+            position, _median(seconds), {name: size for name, size in CYCLES.items() if span >= 2 * size}
+        )
+
+    def names(self, name: str) -> list[str]:
+        waves = [f"{name}: {wave} of {cycle}" for cycle in self.cycles for wave in ("sine", "cosine")]
+        return [name, f"{name}: missing", *waves]
+
+    def __call__(self, column: "pd.Series[Any]") -> Floats:
+        seconds = cells.moments(column)
+        angles = [2 * np.pi * (seconds % size) / size for size in self.cycles.values()]
+        # Unrounded, sin π would differ from sin 0, and pass for a feature.
+        waves = [np.nan_to_num(wave(angle)).round(9) for angle in angles for wave in (np.sin, np.cos)]
+        return np.column_stack([np.where(np.isnan(seconds), self.fill, seconds), np.isnan(seconds), *waves])
+
+
+@dataclass(frozen=True)
+class Categories:
+    """An indicator for each of the common `values`, where "" is a missing cell. Any other value has none."""
+
+    column: int
+    values: tuple[str, ...]
+
+    @classmethod
+    def of(cls, position: int, column: "pd.Series[Any]") -> Self:
+        keys = np.array(cells.category_keys(column), dtype=object)[:, None]
+        encoder = OneHotEncoder(min_frequency=2, max_categories=MOST_CATEGORIES + 1).fit(keys)
+        rare = encoder.infrequent_categories_[0]
+        return cls(position, tuple(sorted(set(encoder.categories_[0]) - set(() if rare is None else rare))))
+
+    def names(self, name: str) -> list[str]:
+        return [f"{name} = {value}" if value else f"{name}: missing" for value in self.values]
+
+    def __call__(self, column: "pd.Series[Any]") -> Floats:
+        codes = {value: code for code, value in enumerate(self.values)}
+        rows = [codes.get(key, len(codes)) for key in cells.category_keys(column)]
+        return np.eye(len(codes) + 1, len(codes))[rows]

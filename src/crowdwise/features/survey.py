@@ -1,0 +1,177 @@
+"""What each column of an items table is, from its name and its look. The order of the rows has no say."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from crowdwise.errors import InputError
+from crowdwise.features import cells, text
+from crowdwise.features.encoders import MOST_CATEGORIES
+from crowdwise.labels.places import shown, source
+from crowdwise.labels.table import Floats
+
+
+class Kind(Enum):
+    """Each value is how a note introduces the columns of that kind."""
+
+    NUMBER = "Used as numbers"
+    GAPS = "Used as numbers, with the median and a mark for a missing cell"
+    DATE = "Used as dates"
+    CATEGORY = "Used as categories"
+    TEXT = "Used as text"
+    IGNORED = "Left out, as asked"
+    ID = "Left out as ids or row counters, by their name or look"
+    ADDRESS = "Left out as links, file paths or e-mail addresses"
+    ANSWER = "Left out, since they may hold the answer (to use one, rename it)"
+    USELESS = "Left out, since they are empty, all alike, or have too little in common"
+
+
+LOOKED_AT = 500
+"""Distinct cells of a column of text."""
+COLLISIONS = 8
+"""Whole numbers are ids if none repeats where chance would have made this many pairs equal."""
+
+_ID_NAME = re.compile(
+    r"(.* )?(ids?|uu?id|guid)( \d+)?|id .*|unnamed 0( \d+)?|row (no|num|number|index)"
+    r"|(item|user|task|worker|hit|row|doc|post|tweet|image|assignment|unit|record)id"
+)
+_LINK_NAME = re.compile(r"(.* )?(urls?|uri|href|file ?name|file ?path)( \d+)?")
+_ANSWER_NAME = re.compile(r"(.* )?(labels?|gold|golden|truth|groundtruth)( .*)?|prediction|estimate")
+_FACT_NAME = re.compile(r"(has|is|n|num|number of) .*")
+_TIME_NAME = re.compile(r"(.* )?(year|month|week|day|date|time|timestamp|age)s?( .*)?")
+_ADDRESS = re.compile(
+    r"([a-z][a-z0-9+.-]*://|www\.|data:\w+/|mailto:)\S*( \S+){0,2}|([a-z]:|\\)\\.*|[~.]{0,2}/\S+/\S*"
+    r"|[^\s@]+@[^\s@]+\.\w+"
+    r"|[\w.-]+\.(com|org|net|edu|gov|io)(/\S*)?|(\S+ ){0,3}\S+\.(jpe?g|png|gif|webp|tiff?|bmp|svg"
+    r"|dcm|wav|mp[34]|flac|ogg|m4a|mov|avi|webm|pdf|txt|docx?|html?|json|xml|csv|npy)",
+    re.IGNORECASE | re.DOTALL,
+)
+_HASH = re.compile(r"(?=.*\d)[0-9a-f-]{16,}|(?=.*\d.*\d)(?=.*[A-Z])[A-Z0-9]{12,}")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.]* ?(Z|[+-][\d:]+)?)?")
+
+
+@dataclass(frozen=True)
+class Survey:
+    kinds: tuple[Kind, ...]
+    notes: tuple[str, ...]
+    """Which columns are used, and how. There are none if all are plain numbers."""
+
+    @classmethod
+    def of(cls, items: pd.DataFrame, ignore: Any = None, embeddings: Any = None) -> Self:
+        ignored, embedded = positions(items, ignore), embeddings is not None
+        kinds = tuple(
+            Kind.IGNORED if k in ignored else _kind(column, _spelt(name), embedded)
+            for k, (name, column) in enumerate(items.items())
+        )
+        if embedded and Kind.TEXT not in kinds:
+            raise InputError(
+                f"Embeddings need a column of free text, and {source(items, 'the table of items')} has none "
+                "in use. Add one, or leave the embeddings out."
+            )
+        how = {Kind.TEXT: f", by the embeddings of {embeddings}" if embedded else ", by its words (TF-IDF)"}
+        named = {kind: [n for n, k in zip(items.columns, kinds, strict=True) if k is kind] for kind in Kind}
+        notes = [f"{k.value}{how.get(k, '')}: {_listed(names)}." for k, names in named.items() if names]
+        if set(kinds) == {Kind.NUMBER}:
+            notes = []
+        if doubtful := [
+            n for n in named[Kind.NUMBER] + named[Kind.GAPS] if _ANSWER_NAME.fullmatch(_spelt(n))
+        ]:
+            notes.append(f"Used as features, but ignore them if they hold the answer: {_listed(doubtful)}.")
+        return cls(kinds, tuple(notes))
+
+    def where(self, *kinds: Kind) -> list[int]:
+        return [k for k, kind in enumerate(self.kinds) if kind in kinds]
+
+    def finds_features(self, items: pd.DataFrame) -> bool:
+        others = self.where(Kind.GAPS, Kind.DATE, Kind.CATEGORY, Kind.TEXT)
+        return bool(others) or any(items.iloc[:, k].nunique() > 1 for k in self.where(Kind.NUMBER))
+
+
+def positions(items: pd.DataFrame, ignore: Any) -> set[int]:
+    """Of the columns that `ignore` names."""
+    if ignore is None:
+        return set()
+    wanted = list(ignore) if isinstance(ignore, Iterable) and not isinstance(ignore, str) else [ignore]
+    names = [str(name) for name in items.columns]
+    if unknown := [name for name in wanted if str(name) not in names]:
+        raise InputError(
+            f"There is no column {shown(unknown[0])} to ignore in {source(items, 'the items')}. "
+            f"Besides the ids, the columns are: {_listed(names) or 'none'}."
+        )
+    return {names.index(str(name)) for name in wanted}
+
+
+def _listed(names: list[Any]) -> str:
+    return ", ".join(map(str, names[:20])) + (f" and {len(names) - 20:,} more" if len(names) > 20 else "")
+
+
+def _spelt(name: Any) -> str:
+    """`Input.imageURL` as `input image url`. A column with no name gives the empty text."""
+    if not isinstance(name, str):
+        return ""
+    return " ".join(re.findall(r"[^\W\d_]+|\d+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
+
+
+def _kind(column: "pd.Series[Any]", name: str, embedded: bool) -> Kind:
+    fact = _FACT_NAME.fullmatch(name)
+    if _ID_NAME.fullmatch(name) and not fact:
+        return Kind.ID
+    if cells.holds_numbers(column):
+        values = cells.numbers(column)
+        if (missing := np.isnan(values)).any():
+            return Kind.USELESS if missing.all() else Kind.GAPS
+        counts = name and column.dtype.kind != "m" and not _TIME_NAME.fullmatch(name) and _are_ids(values)
+        return Kind.ID if counts else Kind.NUMBER
+    if _LINK_NAME.fullmatch(name) and not fact:
+        return Kind.ADDRESS
+    if _ANSWER_NAME.fullmatch(name):
+        return Kind.ANSWER
+    return _kind_of_text(column, embedded)
+
+
+def _are_ids(values: Floats) -> bool:
+    """A counter, even with rows taken out, or long numbers that all differ and have one length."""
+    if len(values) < 2 * COLLISIONS or (values[:64] % 1).any() or (values % 1).any() or values.min() < 0:
+        return False
+    if len(np.unique(values[:64])) < len(values[:64]) or len(np.unique(values)) < len(values):
+        return False
+    low, high = int(values.min()), int(values.max())
+    return len(values) ** 2 >= 2 * COLLISIONS * (high - low + 1) or 8 <= len(str(low)) == len(str(high)) <= 20
+
+
+def _kind_of_text(column: "pd.Series[Any]", embedded: bool) -> Kind:
+    texts = cells.texts(column)
+    some = text.sample(texts)[:LOOKED_AT]
+    if not some or len(set(texts)) < 2:
+        return Kind.USELESS
+
+    def mostly(pattern: re.Pattern[str]) -> bool:
+        return 2 * sum(bool(pattern.fullmatch(cell[:300])) for cell in some) >= len(some)
+
+    if column.dtype.kind == "M" or (mostly(_DATE) and len(some) > 2):
+        return Kind.DATE
+    if mostly(_ADDRESS):
+        return Kind.ADDRESS
+    if mostly(_HASH):
+        return Kind.ID
+    counts = pd.Series(cells.category_keys(column), dtype=object).value_counts()
+    if len(counts) < 2:
+        return Kind.USELESS
+    counts = counts.drop("", errors="ignore")
+    repeats = 2 * counts[counts > 1].sum() >= counts.sum()
+    if repeats and len(counts) <= MOST_CATEGORIES:
+        return Kind.CATEGORY
+    # "Item 17" and "Item 18" differ in a number alone.
+    numbered = len(some) > 1 and len({re.sub(r"\d+", "0", cell) for cell in some}) == 1
+    phrases = sum(len(text.words(cell)) > 1 and (" " in cell or not cell.isascii()) for cell in some)
+    if 4 * phrases >= len(some) and not numbered:
+        return Kind.TEXT if len(some) > 1 and (embedded or text.share_words(some)) else Kind.USELESS
+    plain_words = len(some) > 1 and 2 * sum(cell.isalpha() for cell in some) > len(some)
+    if embedded and plain_words:
+        return Kind.TEXT
+    return Kind.CATEGORY if repeats else Kind.USELESS if plain_words else Kind.ID
