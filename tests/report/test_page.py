@@ -80,6 +80,11 @@ def test_an_item_that_good_raters_dispute_comes_first():
     assert view(fitted(CrowdRegressor(), labels))["doubts"][0]["name"] == "i7"
 
 
+def test_classes_that_are_whole_numbers_keep_their_names():
+    results = fitted(CrowdClassifier(), NUMBERS.assign(label=(NUMBERS["label"] > 0).astype(int)))
+    assert {item["estimate"] for item in view(results)["doubts"]} == {"0", "1"}
+
+
 def test_ids_classes_text_and_notes_stay_text():
     markup = '"><script>alert(1)</script>{{7*7}}'
     labels = (markup + CLASSES).assign(annotator=lambda table: table["annotator"].str.replace("cy", "=1+1"))
@@ -93,7 +98,7 @@ def test_ids_classes_text_and_notes_stay_text():
 def test_a_crowd_of_two_thousand_is_summed_up_and_listed_in_full():
     quality = np.linspace(0, 1, 2000)
     people = pd.DataFrame(
-        {"labels": 1, "quality": quality, "quality_low": 0.9 * quality, "quality_high": quality**0.5},
+        {"labels": 10, "quality": quality, "quality_low": 0.9 * quality, "quality_high": quality**0.5},
         [f"w{k}" for k in range(2000)],
     )
     labels = pd.DataFrame({"item": "only", "annotator": people.index, "label": np.arange(2000.0)})

@@ -79,7 +79,8 @@ def _of_numbers(results: Results, checked: pd.DataFrame, people: pd.DataFrame, l
     # Without gold it may be the others who are off.
     measure = "" if results.gold else ", next to the crowd"
     compared = checked.assign(others=_others_say(results, checked)).dropna(subset="others")
-    for name, own in _each(compared, people):
+    unusual = people[(people["scale"] < 0.5) | (people["offset"].abs() > LARGE_OFFSET * results.spread)]
+    for name, own in _each(compared, unusual):
         person, n = people.loc[name], len(own)
         label, others = own["label"].to_numpy(), own["others"].to_numpy()
         if n < FEWEST:

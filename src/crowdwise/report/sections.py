@@ -13,6 +13,7 @@ FEWEST_TO_ESTIMATE = 30
 ALL_SHOWN = 30
 """A larger crowd is summed up, and its full list is folded away."""
 EACH_LIST = 8
+FEWEST_TO_SINGLE_OUT = 10
 MOST_LISTED = 2500
 MOST_ITEMS = 10
 MOST_LABELS = 12
@@ -61,8 +62,9 @@ def crowd(results: Results) -> dict[str, Any]:
     large, counts = len(rows) > ALL_SHOWN, None
     if large and results.judged:
         middle = table["quality"].median()
-        best = sorted((r for r in rows if r["quality_low"] > middle), key=lambda row: -row["quality_low"])
-        weak = sorted((r for r in rows if r["quality_high"] < middle), key=lambda row: row["quality_high"])
+        known = [row for row in rows if row["labels"] >= FEWEST_TO_SINGLE_OUT]
+        best = sorted((r for r in known if r["quality_low"] > middle), key=lambda row: -row["quality_low"])
+        weak = sorted((r for r in known if r["quality_high"] < middle), key=lambda row: row["quality_high"])
         listed = {id(row) for row in best[:EACH_LIST] + weak[:EACH_LIST]}
         noted = sorted((r for r in rows if r["habit"] and id(r) not in listed), key=lambda r: -r["labels"])
         lists = {
@@ -107,7 +109,7 @@ def doubts(results: Results) -> list[dict[str, Any]]:
 
 
 def _item(results: Results, item: Any, answers: pd.DataFrame) -> dict[str, Any]:
-    row = results.estimated.loc[item]
+    row = results.estimated.loc[[item]].to_dict("records")[0]
     by_label = answers.groupby("label")["annotator"].agg(list).items()
     given = list(by_label) if results.numeric else sorted(by_label, key=lambda pair: -len(pair[1]))
     kept = given[:MOST_LABELS]
