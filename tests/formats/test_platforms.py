@@ -173,6 +173,13 @@ def test_appen_gold_and_tainted():
         assert triples(merge(order)) == [("1", "ana", "good"), ("2", "ana", "bad")]
 
 
+def test_an_export_that_was_saved_again_is_the_same_export():
+    header = "_unit_id,_id,_worker_id,mood,text"
+    original = read(table(header, "1,1,7,good,un café", "1,2,8,bad,un café"))
+    saved = read(table(header, "1.0,1.0,7.0,good,un\u00a0café", "1.0,2.0,8.0,bad,un cafe\u0301"))
+    assert triples(merge([original, saved])) == triples(saved) == [("1", "7", "good"), ("1", "8", "bad")]
+
+
 def test_one_row_an_item_does_not_show_which_column_answers():
     rows = ["1,1,1,,good,x,fine day", "2,1,2,,good,x,wet day"]
     document = table("annotation_id,annotator,id,lead_time,mood,topic,text", *rows)

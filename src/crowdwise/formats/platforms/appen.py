@@ -5,7 +5,7 @@ import re
 from crowdwise.errors import InputError
 from crowdwise.formats.platforms.export import Export, build
 from crowdwise.formats.platforms.questions import split_columns
-from crowdwise.formats.platforms.rows import Row, Table, Value, flag, parsed, value_of
+from crowdwise.formats.platforms.rows import Row, Table, Value, flag, parsed, value_of, whole
 
 _ABOUT_GOLD = ("_gold", "_gold_reason")
 
@@ -40,13 +40,15 @@ def read(table: Table, asked: str | None) -> Export:
     question, inputs, notes = split_columns(units, columns, known, asked, table.where)
     rows, retired = [], set()
     for place, cells in table.rows:
-        unit, worker = table.cell(cells, "_unit_id"), table.cell(cells, "_worker_id")
+        unit, worker, judgment = (
+            whole(table.cell(cells, name)) for name in ("_unit_id", "_worker_id", "_id")
+        )
         tainted = flag(table.cell(cells, "_tainted"), "'_tainted'", place)
         gold = table.cell(cells, f"{question.name.casefold()}_gold")
         if gold and "_golden" in table.names and not flag(table.cell(cells, "_golden"), "'_golden'", place):
             gold = ""
             retired.add(unit)
-        judgment = table.cell(cells, "_id") or f"{worker} {table.cell(cells, '_created_at')}"
+        judgment = judgment or f"{worker} {table.cell(cells, '_created_at')}"
         rows.append(
             Row(
                 place,

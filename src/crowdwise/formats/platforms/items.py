@@ -11,6 +11,7 @@ import pandas as pd
 
 from crowdwise.errors import InputError
 from crowdwise.formats.platforms.questions import listed
+from crowdwise.formats.platforms.rows import differ, wording
 from crowdwise.labels.places import shown
 
 ID_NAMES = ("item", "item_id", "itemid", "id")
@@ -75,11 +76,7 @@ def identify(content: Mapping[str, str], name: str | None, task: str, place: str
 
 
 def _differing(one: Mapping[str, str], other: Mapping[str, str]) -> list[str]:
-    return [
-        name
-        for name, cell in one.items()
-        if cell and (twin := other.get(name)) and cell != twin and cell.split() != twin.split()
-    ]
+    return [name for name, cell in one.items() if cell and (twin := other.get(name)) and differ(cell, twin)]
 
 
 def _clash(one: Mapping[str, str], other: Mapping[str, str]) -> bool:
@@ -97,7 +94,7 @@ def _clash(one: Mapping[str, str], other: Mapping[str, str]) -> bool:
 
 def digest(content: Mapping[str, str]) -> str:
     """Starts with a letter, so that no spreadsheet takes it for a number."""
-    cells = sorted((name.casefold(), " ".join(cell.split())) for name, cell in content.items() if cell)
+    cells = sorted((name.casefold(), wording(cell)) for name, cell in content.items() if cell)
     return "item-" + hashlib.sha256(json.dumps(cells).encode()).hexdigest()[:16]
 
 

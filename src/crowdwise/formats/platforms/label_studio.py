@@ -17,6 +17,7 @@ from crowdwise.formats.platforms.rows import (
     parsed,
     text,
     value_of,
+    whole,
 )
 from crowdwise.labels.places import shown
 
@@ -76,9 +77,9 @@ def read(table: Table, asked: str | None, answers: list[str] | None = None) -> E
         rows.append(
             Row(
                 place,
-                (table.cell(cells, "annotation_id").removesuffix(".0") or place,),
+                (whole(table.cell(cells, "annotation_id")) or place,),
                 task,
-                annotator.removesuffix(".0"),  # The empty cells of untouched tasks make pandas write 2.0.
+                whole(annotator),
                 {name: cells[name] for name in inputs},
                 {question.name: _flat_value(parsed(cells.get(question.name, "")))},
                 left_out="" if _is_answered(table, cells) else UNTOUCHED,
@@ -232,7 +233,7 @@ def _person(record: dict[str, Any], place: str, key: str = "annotator") -> str:
 def _id(value: object, name: str, place: str) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float) or not text(value):
         raise InputError(f"{place}: {name!r} is missing or is no id. Export the project again.")
-    return text(value).removesuffix(".0")
+    return whole(text(value))
 
 
 def _expect(value: Any, kind: type, what: str, place: str) -> Any:

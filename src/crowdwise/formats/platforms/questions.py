@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from crowdwise.errors import InputError
-from crowdwise.formats.platforms.rows import Row, Unsupported, Value
+from crowdwise.formats.platforms.rows import Row, Unsupported, Value, differ
 from crowdwise.labels.places import shown
 
 
@@ -96,7 +96,7 @@ def split_columns(
     questions = [
         name
         for name in columns
-        if name in answers or any(row[name] != seen[task][0][name] for task, row in rows)
+        if name in answers or any(differ(row[name], seen[task][0][name]) for task, row in rows)
     ]
     notes = []
     if asked is None and not questions and len(columns) > 1:

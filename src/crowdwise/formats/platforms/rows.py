@@ -1,6 +1,7 @@
 """What every platform's reader makes of its file: rows that each hold one annotation of one item."""
 
 import json
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -73,6 +74,20 @@ def text(value: object) -> str:
     if not value.isascii():  # JSON can spell half a character, which no file could hold.
         value = value.encode(errors="replace").decode()
     return value.replace("\r\n", "\n").strip()
+
+
+def wording(cell: str) -> str:
+    """The text, whatever its spacing and however its accents are encoded."""
+    return " ".join(unicodedata.normalize("NFC", cell).split())
+
+
+def differ(one: str, other: str) -> bool:
+    return one != other and wording(one) != wording(other)
+
+
+def whole(cell: str) -> str:
+    """A numeric id, which a tool that has met an empty cell writes as 2.0."""
+    return cell[:-2] if cell.endswith(".0") and cell[:-2].isdecimal() else cell
 
 
 def parsed(cell: str) -> Any:
