@@ -10,8 +10,8 @@ from crowdwise import Campaign
 def simulated(task, goal, seed):
     """A campaign after 300 labels, a function that buys more, and one that gives the real error."""
     rng = np.random.default_rng(seed)
-    items = pd.DataFrame(rng.normal(size=(1300, 20)))
-    score = items.sum(axis=1) / 3 + 0.5 * rng.normal(size=1300)
+    items = pd.DataFrame(rng.normal(size=(2300, 40)))
+    score = items.sum(axis=1) / 4 + 0.5 * rng.normal(size=2300)
     truth = score if task == "number" else (score > 0).astype(int)
     pool = items[:300] if goal == "model" else list(range(200))
     campaign = Campaign.create(items=pool, task=task, annotators=range(8), gold=truth[:30], seed=seed)

@@ -176,6 +176,16 @@ def test_a_good_record_does_not_pay_for_later_carelessness():
     assert found.share[0] < 0.1 < 0.9 < found.share[1:].min()
 
 
+def test_a_good_start_vouches_for_no_later_label():
+    evidence, _ = number_evidence([CAREFUL] * 3, n=20, per_item=3)
+    first = evidence.labels
+    later = (np.arange(20, 320), np.zeros(300, int), np.zeros(300))
+    columns = zip((first.item, first.annotator, first.value), later, strict=True)
+    spammed = Evidence(np.empty((320, 0)), Labels(*map(np.concatenate, columns), 320, 3))
+    found = assess(spammed, spammed.labels.item >= 20)
+    assert (found.share[0], found.settled[0]) == (0, False)
+
+
 def test_with_a_target_another_honest_reading_is_paid_and_noise_is_not():
     blank, _ = number_evidence([CAREFUL] * 12, n=400, features=2)
     labels, rng = blank.labels, np.random.default_rng(0)

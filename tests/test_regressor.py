@@ -33,7 +33,7 @@ def test_every_form_of_labels_gives_the_same_fit():
     expected = fit(items, labels).predict(items)
     matrix = labels.pivot(index="item", columns="annotator", values="label")
     renamed = labels.rename(columns={"item": "task", "annotator": "worker"})
-    for form in (matrix, matrix.to_numpy(), renamed, matrix.set_axis(list(matrix.index))[::-1]):
+    for form in (matrix, matrix.to_numpy(), renamed, matrix[::-1]):
         np.testing.assert_allclose(fit(items, form).predict(items), expected)
     np.testing.assert_allclose(CrowdRegressor().fit(items, labels=labels).predict(items), expected)
     pipeline = make_pipeline(StandardScaler(), CrowdRegressor())
@@ -198,6 +198,26 @@ def test_the_nystrom_basis_learns_a_curve():
 def test_labels_that_never_vary(model, values):
     labels = pd.DataFrame({"item": "a", "annotator": range(len(values)), "label": values})
     assert fit(None, labels, model=model).consensus_.loc["a", "estimate"] == pytest.approx(3)
+
+
+def test_rows_and_gold_are_never_silently_misaligned():
+    items, labels, truth = number_crowd(MIXED, n=80, features=3)
+    matrix = labels.pivot(index="item", columns="annotator", values="label").rename_axis(None)
+    expected = fit(items, matrix, truth[:30]).predict(items)
+    order = items.sample(frac=1, random_state=0).index
+    by_place = fit(items.loc[order], matrix.loc[order].to_numpy(), truth[:30].reindex(order).to_numpy())
+    pipeline = make_pipeline(StandardScaler(), CrowdRegressor())
+    pipeline.fit(items.loc[order], matrix.loc[order], crowdregressor__gold=truth[:30])
+    for model in (by_place, pipeline):
+        np.testing.assert_allclose(model.predict(items), expected)
+    for pair in ((items.loc[order], truth), (items, truth[order])):
+        with pytest.raises(InputError, match="different orders"):
+            fit(*pair)
+
+
+def test_labels_that_nothing_can_check_are_not_pulled_to_the_mean():
+    ratings = np.random.default_rng(0).integers(1, 6, 300)
+    np.testing.assert_allclose(fit(None, ratings).consensus_["estimate"], ratings, atol=0.05)
 
 
 def test_ids_are_opaque():

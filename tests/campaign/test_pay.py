@@ -93,6 +93,16 @@ def test_the_policy_buys_the_overlap_that_settles_a_held_bonus():
     assert campaign.pay().table["bonus"].min() > 0
 
 
+def test_a_job_that_goes_out_in_one_batch_has_the_checks_that_pay_needs():
+    campaign = start(annotators=["ana", "ben", "cy"])
+    work(campaign, 300)
+    payout = campaign.pay(final=True)
+    assert payout.table["bonus"].sum() > Decimal("0.9") * 300 * Decimal("0.05")
+    alone = start(annotators=["ana"])
+    work(alone, 20)
+    assert "cautious estimate" in alone.pay(final=True).warnings[0]
+
+
 def test_fractions_of_a_cent_are_carried_and_rounded_up_at_the_end():
     campaign = start(price="0.004", bonus=0)
     paid = []
@@ -100,7 +110,9 @@ def test_fractions_of_a_cent_are_carried_and_rounded_up_at_the_end():
         work(campaign, 2, "ana")
         paid.append(campaign.pay(commit=True).total)
     assert paid == [0, Decimal("0.01"), Decimal("0.01")]
-    assert campaign.pay(commit=True, final=True).total == Decimal("0.01")
+    last = campaign.pay(commit=True, final=True)
+    assert last.total == Decimal("0.01")
+    assert "rounded up" in last.statements["ana"]
     assert campaign.status().spent == Decimal("0.03")
 
 

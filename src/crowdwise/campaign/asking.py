@@ -77,9 +77,7 @@ def ask(
             books, situation.evidence.labels, room, books.account.free, _offered(books, among), n
         )
         reached = wanted_error_reached(books, fitter)
-        picks = (
-            [] if reached else plan(_settling(policy, books, n), situation, market, n, books.settings.seed)
-        )
+        picks = [] if reached else plan(settling(policy, books, n), situation, market, n, books.settings.seed)
 
         noted = books.history and books.history[-1][0] == books.n_labels
         if (reached or fitted.cache_info().currsize) and not noted and can_estimate(books):
@@ -103,7 +101,7 @@ def plan(policy: Policy, situation: Situation, market: Market, n: int, seed: int
     return picks
 
 
-def _settling(policy: Policy, books: Books, n: int) -> Policy:
+def settling(policy: Policy, books: Books, n: int) -> Policy:
     """`policy`, after the second opinions that held bonuses are waiting for."""
 
     def both(situation: Situation, market: Market, rng: np.random.Generator) -> Iterator[tuple[int, int]]:
@@ -126,7 +124,8 @@ def _settling(policy: Policy, books: Books, n: int) -> Policy:
 def situation_of(books: Books, posterior: Callable[[], Posterior]) -> Situation:
     prices = np.array([person.price + books.settings.bonus for person in books.people], np.float64)
     pending = pairs(books.pending.values())
-    return Situation(books.evidence(), posterior, pending, prices, books.settings.goal, len(books.orders))
+    goal, bonus = books.settings.goal, books.settings.bonus > 0
+    return Situation(books.evidence(), posterior, pending, prices, goal, len(books.orders), bonus)
 
 
 def market_of(

@@ -1,7 +1,8 @@
 """The state of a campaign: what its journal adds up to."""
 
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -29,6 +30,11 @@ class Person:
     carried: Decimal = ZERO
     """The fraction of a cent that their last payout left over."""
     bonus: Decimal = ZERO
+    link: str | None = None
+    quota: int | None = None
+    requests: list[int] = field(default_factory=list)
+    items: set[int] = field(default_factory=set)
+    """Those that they were asked about, or labelled elsewhere."""
 
 
 @dataclass(slots=True)
@@ -64,6 +70,9 @@ class Books:
         self._texts: list[Floats | None] = []
         self.people: list[Person] = []
         self.codes: dict[str, int] = {}
+        self.links: dict[str, int] = {}
+        self.asked = Counter[int]()
+        """By item, its requests and its labels from elsewhere."""
         self.target: int | None = None
         self.orders: list[Order] = []
         self.pending: dict[int, Order] = {}
@@ -104,13 +113,18 @@ class Books:
                 person = self.people[annotator]
                 person.standing = standing
                 if alias is not None:
+                    self._link(annotator, None)
                     self.codes[alias], person.id = self.codes.pop(str(person.id)), alias
                     if annotator == self.target:
                         self.settings = replace(self.settings, target=alias)
+            case records.LinkSet(annotator, digest, quota):
+                self._link(annotator, digest)
+                self.people[annotator].quota = quota
             case records.GoldAdded(item, value):
                 self.gold.update(zip(item.tolist(), value.tolist(), strict=True))
             case records.LabelsAdded():
                 self.added.append(record)
+                self._pair(record.item.tolist(), record.annotator.tolist())
             case records.Asked():
                 self._hand_out(record)
             case records.Answered():
@@ -130,11 +144,25 @@ class Books:
         self.position += 1
         self.revision += isinstance(record, _EVIDENCE) or getattr(record, "state", None) == "withdrawn"
 
+    def _link(self, annotator: int, digest: str | None) -> None:
+        person = self.people[annotator]
+        self.links.pop(person.link or "", None)
+        person.link = digest
+        if digest is not None:
+            self.links[digest] = annotator
+
+    def _pair(self, items: list[int], annotators: list[int]) -> None:
+        self.asked.update(items)
+        for item, annotator in zip(items, annotators, strict=True):
+            self.people[annotator].items.add(item)
+
     def _hand_out(self, batch: records.Asked) -> None:
+        self._pair(batch.item, batch.annotator)
         for item, annotator in zip(batch.item, batch.annotator, strict=True):
             price, request = self.people[annotator].price, len(self.orders)
             self.pending[request] = order = Order(item, annotator, price, self.cost(price), batch.time)
             self.orders.append(order)
+            self.people[annotator].requests.append(request)
             self.account.reserve(request, order.cost, batch.time)
             self.account.reserve_bonus(request, self.cost(self.settings.bonus), batch.time)
 

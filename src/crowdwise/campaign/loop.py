@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from crowdwise.campaign import asking, paying, records, staffing, stocking, telling, views
+from crowdwise.campaign import access, asking, paying, records, staffing, stocking, telling, views
 from crowdwise.campaign.books import Books
 from crowdwise.campaign.checks import positive, whole
 from crowdwise.campaign.fitting import Fitter
@@ -200,6 +200,14 @@ class Campaign:
     def erase(self, annotator: Id) -> Id:
         """As `leave`, and their id is replaced for good. Labels and money stay, under the id returned."""
         return staffing.set_standing(self._journal, annotator, "erased")
+
+    def invite(self, annotator: Id) -> str:
+        """The secret of a new private link, which ends any earlier one. Someone new joins."""
+        return access.invite(self._journal, annotator)
+
+    def revoke(self, annotator: Id) -> None:
+        """End their private link."""
+        access.revoke(self._journal, annotator)
 
     def top_up(self, amount: Amount) -> None:
         """Add to the budget. What is owed is paid first."""

@@ -12,6 +12,7 @@ from crowdwise.campaign import records
 from crowdwise.campaign.books import Books
 from crowdwise.campaign.money import written
 from crowdwise.campaign.records import Id
+from crowdwise.pay.rules import LABELS_PER_CHECK
 
 FEWEST_TIMINGS = 5
 
@@ -85,14 +86,19 @@ def _statement(books: Books, name: Id, line: records.PayLine, number: int | None
             f"{line.share:.0%} of the largest bonus, rounded down to the cent."
         )
     if line.cautious:
-        why.append("The checks were too few to be sure, so this is a cautious estimate of your score.")
+        why.append(
+            "The checks were too few to be sure, so this is a cautious estimate of your score. Each check of "
+            f"these answers vouches for at most {LABELS_PER_CHECK} of them."
+        )
     if withdrawn := len(line.settled) - line.counted:
         why.append(f"{withdrawn:,} answer(s) were withdrawn. They keep their price and earn no bonus.")
     if line.held:
         why.append(
             f"The bonus for {line.held:,} answer(s) is held, not lost. It is settled in a later payout."
         )
-    if sum(books.orders[request].price for request in line.based) != line.base:
+    if line.rounding:
+        why.append("The price is rounded up to a whole cent.")
+    elif sum(books.orders[request].price for request in line.based) % Decimal("0.01"):
         why.append("Pay is in whole cents. A fraction of a cent is carried to your next payout.")
     paragraphs = [fill(text) for text in (" ".join(why), rule_in_words(books.settings)) if text]
     return "\n\n".join([f"{title}, for {name}", "\n".join(parts), *paragraphs]) + "\n"
@@ -103,6 +109,12 @@ def _warnings(books: Books, paid: records.Paid) -> tuple[str, ...]:
     if short := account.owed + sum(account.wanted_bonuses.values()):
         warnings.append(
             f"Late answers need up to {written(short)} that the budget lacks. They are paid after a top-up."
+        )
+    if short_changed := [line for line in paid.lines if line.cautious and line.share < 1]:
+        warnings.append(
+            f"The bonus of {len(short_changed):,} annotator(s), for {sum(line.counted for line in short_changed):,} "
+            "answer(s), rests on a cautious estimate, which underpays honest work. More requests or gold "
+            "before the final payout would bring the checks that it lacks."
         )
     if paid.final and books.pending:
         warnings.append(

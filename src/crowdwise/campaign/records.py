@@ -84,6 +84,15 @@ class StandingChanged:
 
 
 @dataclass(frozen=True)
+class LinkSet:
+    """The SHA-256 of an annotator's secret, or None to revoke it. `quota` is for a platform's participant."""
+
+    annotator: int
+    digest: str | None
+    quota: int | None
+
+
+@dataclass(frozen=True)
 class GoldAdded:
     """It replaces any earlier gold for the same items."""
 
@@ -188,6 +197,7 @@ Record = (
     | Joined
     | TermsChanged
     | StandingChanged
+    | LinkSet
     | GoldAdded
     | LabelsAdded
     | Asked

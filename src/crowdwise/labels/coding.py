@@ -1,6 +1,6 @@
 """From the caller's tables, keyed by their ids, to coded ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,8 @@ ONLY_ANNOTATOR = "annotator"
 class Answers:
     """Labels as three aligned columns, indexed by whatever names their rows in a message.
 
-    `rows` is set for a matrix or a vector: the ids of all its rows. Its `item` column then holds positions.
+    `rows` is set for a matrix or a vector: the ids of all its rows, which are `named` if it is a pandas
+    object. Its `item` column then holds positions.
     """
 
     item: "pd.Series[Any]"
@@ -29,12 +30,13 @@ class Answers:
     where: str
     annotators: "pd.Index[Any]"
     rows: "pd.Index[Any] | None" = None
+    named: bool = True
 
 
 def read_answers(labels: Any) -> Answers:
     """Accept a long frame, an items x annotators matrix with NaN for no answer, or a vector."""
     if not isinstance(labels, pd.DataFrame):
-        return _from_matrix(_as_frame(labels))
+        return replace(_from_matrix(_as_frame(labels)), named=isinstance(labels, pd.Series))
     where = source(labels, "labels")
     for form in LONG_FORMS:
         if set(form) <= set(labels.columns):
@@ -52,7 +54,7 @@ def code_labels(answers: Answers, items: "pd.Index[Any]", task: Task, by_positio
     """The rows of a matrix or vector are matched to `items` by id if it has ids, else by position."""
     if answers.rows is None:
         item = locate(answers.item, items, answers.where)
-    elif by_position or isinstance(answers.rows, pd.RangeIndex) or answers.rows.equals(items):
+    elif by_position or not answers.named or _in_step(answers.rows, items):
         if len(answers.rows) != len(items):
             raise InputError(
                 f"There are {len(items)} items but {len(answers.rows)} rows of labels: inconsistent numbers "
@@ -64,6 +66,20 @@ def code_labels(answers: Answers, items: "pd.Index[Any]", task: Task, by_positio
     annotator = answers.annotators.get_indexer(pd.Index(answers.annotator)).astype(np.int64)
     value = task.encode(answers.label, answers.where)
     return Labels(item, annotator, value, len(items), len(answers.annotators))
+
+
+def _in_step(rows: "pd.Index[Any]", items: "pd.Index[Any]") -> bool:
+    """Whether rows of labels go with the items by position. A count from 0 may or may not mean ids."""
+    if rows.equals(items):
+        return True
+    shared = rows.isin(items)
+    counted = any(isinstance(index, pd.RangeIndex) and index.name is None for index in (rows, items))
+    if len(rows) == len(items) and shared.all() and counted and rows.name is None:
+        raise InputError(
+            "The items and the labels have the same row numbers in different orders. To match them by number, "
+            "pass labels.loc[items.index]; to match them by position, pass labels.to_numpy()."
+        )
+    return len(rows) == len(items) and not shared.any() and rows.dtype.kind == "i"
 
 
 def read_gold(gold: Any) -> "pd.Series[Any]":

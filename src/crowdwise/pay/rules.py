@@ -11,24 +11,27 @@ from crowdwise.models.published import fit_published
 from crowdwise.pay.classes import check_classes
 from crowdwise.pay.numbers import check_numbers
 from crowdwise.pay.readings import check_in_groups
-from crowdwise.pay.verdict import Checks, Verdict, verdict
+from crowdwise.pay.verdict import FEWEST_TO_OVERRULE, Checks, Verdict, verdict
 
 Band = tuple[float, float]
 
 DEFAULT_BANDS: dict[str, Band] = {"number": (0.15, 0.65), "class": (0.05, 0.40)}
 """The same care shows as a lower quality with classes: on two even classes these are 63% and 85% right."""
 FEWEST_CHECKS = 10
-FEWEST_NEW_CHECKS = 3
+FEWEST_NEW_CHECKS = FEWEST_TO_OVERRULE
 WIDEST = 0.3
 """A bonus is settled once so many labels are checked, so many of them not yet paid for, and the 80% interval
 of the share is no wider than this."""
+LABELS_PER_CHECK = 8
+"""Each check of the labels not yet paid for vouches for so many of them. A good start vouches for none."""
 
 
 @dataclass(frozen=True)
 class Assessment:
     """For each annotator. `share` is of the largest bonus, for the measure `score`.
 
-    Where the evidence is too thin for the bonus to be `settled`, both are cautious estimates.
+    Where the evidence is too thin for the bonus to be `settled`, both are cautious estimates, and the share is
+    cut to the part of the labels that the checks vouch for.
     """
 
     score: Floats
@@ -61,12 +64,14 @@ def by_quality(evidence: Evidence, band: Band, unpaid: Bools, rng: np.random.Gen
     else:
         found, new = _with_target(evidence, unpaid, rng)
     narrow = ramp(found.high, band) - ramp(found.low, band) <= WIDEST
-    settled = narrow & (found.checked >= FEWEST_CHECKS) & (new >= FEWEST_NEW_CHECKS)
+    waiting = np.bincount(labels.annotator[unpaid], minlength=labels.n_annotators)
+    covered = np.minimum(LABELS_PER_CHECK * new / np.maximum(waiting, 1), 1)
+    settled = narrow & (found.checked >= FEWEST_CHECKS) & (new >= FEWEST_NEW_CHECKS) & (covered == 1)
     # Rounded, so that no cent hangs on the order in which sums were taken.
     score = np.round(np.where(settled, found.middle, found.low).astype(np.float64), 4)
     if evidence.target is not None and evidence.target < labels.n_annotators:
-        score[evidence.target], settled[evidence.target] = 1, True
-    return Assessment(score, ramp(score, band), settled, found.checked)
+        score[evidence.target], settled[evidence.target], covered[evidence.target] = 1, True, 1
+    return Assessment(score, covered * ramp(score, band), settled, found.checked)
 
 
 def _judged(checks: Checks, labels: Labels, unpaid: Bools, gold: Gold) -> tuple[Verdict, Ints]:

@@ -18,8 +18,10 @@ FIRST_CHECKS = 2
 CHECK_SHARE = 0.04
 """With one label an item, an annotator's noise cannot be told from the item's own surprise. So a newcomer's
 first labels, then a falling share down to this one, go to items that are already well known."""
+BONUS_CHECK_SHARE = 0.2
+"""In its place where a bonus needs the checks, which a job that goes out in one batch cannot buy later."""
 GOLD_SHARE = 0.7
-"""Of those checks, while the annotator has gold items left."""
+"""Of the checks, while the annotator has gold items left."""
 BREADTH = 0.8
 """After n labels, at least BREADTH · √n annotators have been tried, unless the rest cost over twice as much.
 Otherwise the first decent few would get all the work, and a bias that they share would pass for the truth."""
@@ -44,25 +46,32 @@ class Outlook(Protocol):
 
 
 def best_value(
-    outlook: Outlook, situation: Situation, market: Market, rng: np.random.Generator
+    outlook: Outlook,
+    situation: Situation,
+    market: Market,
+    rng: np.random.Generator,
+    candidates: int | None = None,
+    breadth: float = BREADTH,
 ) -> Iterator[tuple[int, int]]:
+    candidates = candidates or CANDIDATES[situation.goal]
     per_item, per_annotator = situation.asked_per_item(), situation.asked_per_annotator()
     per_item[situation.evidence.gold.item] = 1
     for item, annotator in zip(situation.pending.item, situation.pending.annotator, strict=True):
         outlook.assume(item, annotator)
     # Free annotators come first, and among them the better.
     listed = np.maximum(situation.prices, 1e-6 * situation.prices.max(initial=0) or 1)
+    least_checks = BONUS_CHECK_SHARE if situation.bonus else CHECK_SHARE
     while len(market.annotators()):
         prices = listed * market.surcharge()
         available = _with_one_newcomer(market, per_annotator, prices, rng)
         worth = outlook.draw(available, rng) / prices[available]
         shortlist = available[np.argsort(-worth, kind="stable")[:SHORTLIST]]
         newcomer, tried = available[-1], np.count_nonzero(per_annotator)
-        wanted = per_annotator[newcomer] == 0 and tried < BREADTH * np.sqrt(per_annotator.sum())
+        wanted = per_annotator[newcomer] == 0 and tried < breadth * np.sqrt(per_annotator.sum())
         if wanted and prices[newcomer] <= 2 * prices[shortlist[0]]:
             shortlist = available[-1:]
-        item, annotator = _best_pair(outlook, market, shortlist, prices, CANDIDATES[situation.goal], rng)
-        if rng.random() < max(FIRST_CHECKS / (per_annotator[annotator] + 1), CHECK_SHARE):
+        item, annotator = _best_pair(outlook, market, shortlist, prices, candidates, rng)
+        if rng.random() < max(FIRST_CHECKS / (per_annotator[annotator] + 1), least_checks):
             item = _check(outlook, market, annotator, situation.evidence.gold.item, per_item, rng, item)
         yield item, annotator
         outlook.assume(item, annotator)

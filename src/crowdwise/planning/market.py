@@ -38,7 +38,7 @@ class Market:
         money: Decimal | None = None,
         offered: Pairs | None = None,
         held: Ints | None = None,
-        batch: int = 1,
+        batch: float = np.inf,
     ) -> None:
         self.n_items = n_items
         self._costs, self._money, self._room, self._invited = costs, money, room.copy(), room >= 0

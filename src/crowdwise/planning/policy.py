@@ -22,6 +22,8 @@ class Situation:
     prices: Floats
     goal: Goal
     rounds: int
+    bonus: bool = False
+    """Whether pay depends on checks of the labels."""
 
     def awaiting(self, picks: Sequence[tuple[int, int]]) -> "Situation":
         """With these requests out as well."""

@@ -11,6 +11,10 @@ from crowdwise.planning.default import best_value
 from crowdwise.planning.market import Market
 from crowdwise.planning.policy import Goal, Situation
 
+CANDIDATES = 12, 128
+"""For the goal `model`, as many items are compared as there are features, within these limits."""
+BREADTH = 0.5
+"""See `default.BREADTH`. Each annotator tried costs a few checks, which add little to a regression."""
 FAR_SIGHTED = 0.15
 """Until an annotator's offset and scale are known, their labels are worth less. This share of the picks
 ignores that, and asks what they would be worth in the long run: it is how better annotators get found."""
@@ -19,7 +23,10 @@ ignores that, and asks what they would be worth in the long run: it is how bette
 def least_variance(
     situation: Situation, market: Market, rng: np.random.Generator
 ) -> Iterator[tuple[int, int]]:
-    return best_value(VarianceOutlook(situation.posterior(), situation.goal), situation, market, rng)
+    # The more features, the more alike random items look, and the more of them it takes to find a useful one.
+    width = int(np.clip(situation.evidence.features.shape[1], *CANDIDATES))
+    outlook = VarianceOutlook(situation.posterior(), situation.goal)
+    return best_value(outlook, situation, market, rng, width if situation.goal == "model" else None, BREADTH)
 
 
 class VarianceOutlook:

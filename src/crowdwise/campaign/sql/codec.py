@@ -19,6 +19,7 @@ KINDS: dict[str, type] = {
     "joined": records.Joined,
     "terms": records.TermsChanged,
     "standing": records.StandingChanged,
+    "link": records.LinkSet,
     "gold": records.GoldAdded,
     "labels": records.LabelsAdded,
     "asked": records.Asked,

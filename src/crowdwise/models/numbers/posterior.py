@@ -92,9 +92,20 @@ class NumberPosterior:
             notes.append(f"Gold answers that lie far outside all the others, and may be slips: {strays:,}.")
         return Report(self.converged, self.iterations, tuple(notes))
 
+    @property
+    def _unchecked(self) -> bool:
+        """Whether there is nothing to hold a label against: no second label, no gold and no feature."""
+        alone = 0 < len(self.seen) == len(self.labels)
+        return alone and not len(self.evidence.gold) and not self.evidence.features.shape[1]
+
     def consensus(self) -> Beliefs:
         (level, spread), doubt, shared = self.truth
         mean, variance = self.values.mean, self.values.variance
+        if self._unchecked:
+            # How far to shrink would be the prior's choice alone, so a typical label is left where it is.
+            kept = np.quantile(1 - variance / self.regression.from_others.variance, 0.75)
+            restored = self.regression.mean[0] + (mean - self.regression.mean[0]) / max(kept, 0.2)
+            mean, variance = restored, variance + (restored - mean) ** 2
         variance = (spread**2 + doubt[1, 1]) * variance + shared
         variance += doubt[0, 0] + 2 * doubt[0, 1] * mean + doubt[1, 1] * mean**2
         beliefs = np.zeros((self.evidence.labels.n_items, 2))
