@@ -45,7 +45,7 @@ def revoke(journal: Journal, annotator: records.Id) -> None:
 
 
 def enrol(journal: Journal, participant: str, quota: int, places: int) -> str:
-    """Admit a stranger for `quota` answers. Their id is no secret, so it never opens an account that exists."""
+    """Admit a stranger for `quota` answers. Their id is no secret, so it opens no account that exists."""
     with journal.writing() as books:
         if participant in books.codes or participant == str(books.settings.target):
             raise Refused("known")

@@ -1,7 +1,7 @@
 """Serving one annotator at a time, without waiting for a model.
 
-`suggest` does the slow part, on a campaign of its own in another process, and reserves nothing. A `Desk` turns
-a suggestion into a request after checking it against the books, so a stale one can do no harm.
+`suggest` does the slow part, on a campaign of its own in another process, and reserves nothing. A `Desk`
+turns a suggestion into a request after checking it against the books, so a stale one can do no harm.
 """
 
 import time

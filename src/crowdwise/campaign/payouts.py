@@ -111,10 +111,11 @@ def _warnings(books: Books, paid: records.Paid) -> tuple[str, ...]:
             f"Late answers need up to {written(short)} that the budget lacks. They are paid after a top-up."
         )
     if short_changed := [line for line in paid.lines if line.cautious and line.share < 1]:
+        answers = sum(line.counted for line in short_changed)
         warnings.append(
-            f"The bonus of {len(short_changed):,} annotator(s), for {sum(line.counted for line in short_changed):,} "
-            "answer(s), rests on a cautious estimate, which underpays honest work. More requests or gold "
-            "before the final payout would bring the checks that it lacks."
+            f"The bonus of {len(short_changed):,} annotator(s), for {answers:,} answer(s), rests on a "
+            "cautious estimate, which underpays honest work. More requests or gold before the final payout "
+            "would bring the checks that it lacks."
         )
     if paid.final and books.pending:
         warnings.append(

@@ -76,8 +76,8 @@ def _in_step(rows: "pd.Index[Any]", items: "pd.Index[Any]") -> bool:
     counted = any(isinstance(index, pd.RangeIndex) and index.name is None for index in (rows, items))
     if len(rows) == len(items) and shared.all() and counted and rows.name is None:
         raise InputError(
-            "The items and the labels have the same row numbers in different orders. To match them by number, "
-            "pass labels.loc[items.index]; to match them by position, pass labels.to_numpy()."
+            "The items and the labels have the same row numbers in different orders. To match them by "
+            "number, pass labels.loc[items.index]; by position, pass labels.to_numpy()."
         )
     return len(rows) == len(items) and not shared.any() and rows.dtype.kind == "i"
 

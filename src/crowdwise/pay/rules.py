@@ -30,8 +30,8 @@ LABELS_PER_CHECK = 8
 class Assessment:
     """For each annotator. `share` is of the largest bonus, for the measure `score`.
 
-    Where the evidence is too thin for the bonus to be `settled`, both are cautious estimates, and the share is
-    cut to the part of the labels that the checks vouch for.
+    Where the evidence is too thin for the bonus to be `settled`, both are cautious estimates, and the share
+    is cut to the part of the labels that the checks vouch for.
     """
 
     score: Floats
