@@ -10,9 +10,10 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from crowdwise.cli import changes, experiments, export, models, pay, setup, sheets, status
+from crowdwise.cli import changes, convert, experiments, export, models, pay, setup, sheets, status
 from crowdwise.cli.terminal import say, without_passwords
 from crowdwise.errors import CrowdwiseError
+from crowdwise.formats.notes import FileNote
 
 
 class _Commands(TyperGroup):
@@ -39,16 +40,22 @@ for command in (experiments.demo, models.fit, models.predict, experiments.replay
     app.command()(command)
 for step in (setup.init, sheets.ask, sheets.tell, setup.add, status.status, export.export, pay.pay):
     app.command()(step)
+app.command()(convert.convert)
 app.add_typer(changes.annotator, name="annotator")
 app.add_typer(changes.request, name="request")
 app.add_typer(experiments.reproduce, name="reproduce")
+
+
+def _show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    say(f"{'Note' if category is FileNote else 'Warning'}: {message}")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: with status 2 and one message if the user can put the failure right."""
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+            warnings.showwarning = _show
+            warnings.simplefilter("always", FileNote)
             app(arguments, prog_name="crowdwise")
     except CrowdwiseError as error:
         say(without_passwords(f"Error: {error}"))

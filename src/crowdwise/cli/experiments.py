@@ -6,13 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
+from crowdwise.cli.inputs import GUESSED, chosen_task, items_and_gold, label_files, title_of
 from crowdwise.cli.options import (
+    AnnotatorColumns,
     Basis,
+    Embeddings,
     Goal,
     GoldFile,
-    ItemsFile,
+    Ignore,
+    ItemColumn,
+    LabelColumn,
     LabelCount,
-    LabelsFile,
+    LabelsFiles,
+    OptionalItems,
     Out,
     Policies,
     Repeats,
@@ -20,7 +26,6 @@ from crowdwise.cli.options import (
     Target,
     TaskName,
 )
-from crowdwise.cli.tasks import GUESSED, chosen_task
 from crowdwise.cli.terminal import aligned, print_table, progress_bar, say
 
 if TYPE_CHECKING:
@@ -51,41 +56,65 @@ def demo(out: Out = Path("demo-output")) -> None:
 
 
 def replay(
-    labels_file: LabelsFile,
-    items: ItemsFile,
+    paths: LabelsFiles,
     truth: Annotated[
-        Path, Option("--truth", metavar="FILE", help="CSV with item and its true answer, only for scoring.")
+        Path, Option("--truth", metavar="FILE", help="Table with item and its true answer, only for scoring.")
     ],
     labels: LabelCount,
     out: Out,
+    items: OptionalItems = None,
     gold: GoldFile = None,
     task: TaskName = None,
     target: Target = None,
     goal: Goal = None,
     policy: Policies = None,
     basis: Basis = "linear",
+    ignore: Ignore = None,
+    embeddings: Embeddings = None,
     repeats: Repeats = 1,
     seed: Seed = 0,
+    item_column: ItemColumn = None,
+    annotator_column: AnnotatorColumns = None,
+    label_column: LabelColumn = None,
 ) -> None:
     """Run policies against recorded labels, and print the curve."""
+    import pandas as pd
+
     from crowdwise.experiments.crowds import recorded_trial, repeat_seeds
     from crowdwise.formats.files import check_folder
-    from crowdwise.formats.tables import read_answers, read_items, read_labels
+    from crowdwise.formats.tables import read_answers
 
-    check_folder(out, _RESULTS, inputs=[labels_file, items, truth, gold])
-    recorded, features = read_labels(labels_file), read_items(items)
-    kind, how = chosen_task(task, target, recorded["label"])
-    tables = recorded, features, read_answers(truth, kind, features)
-    trusted = None if gold is None else read_answers(gold, kind, features)
+    check_folder(out, _RESULTS, inputs=[*paths, items, truth, gold])
+    chosen = chosen_task(task, target)
+    files = label_files(paths, chosen, item_column, annotator_column, label_column)
+    features, trusted = items_and_gold(files, items, gold, item_column, label_column)
+    kind, known = files.task, files.known_task()
+    known = known if trusted is None else known.admitting(trusted, "the gold")
+    true = read_answers(truth, known, features, item_column, label_column)
+    if features is None:
+        ids = {*files.labels["item"], *true.index, *(() if trusted is None else trusted.index)}
+        features = pd.DataFrame(index=pd.Index(sorted(ids), name="item"))
+    tables = files.labels, features, true
     trials = [
-        recorded_trial(*tables, task=kind, gold=trusted, target=target, goal=goal, seed=one)
+        recorded_trial(
+            *tables,
+            task=kind,
+            gold=trusted,
+            target=target,
+            goal=goal,
+            seed=one,
+            ignore=ignore,
+            embeddings=embeddings,
+        )
         for one in repeat_seeds(seed, repeats)
     ]
-    _compare(trials, policy, labels, basis, out, f"Replay of {labels_file.name}", how)
+    _compare(trials, policy, labels, basis, out, f"Replay of {title_of(paths)}", "" if chosen else GUESSED)
 
 
 def simulate(
-    table: Annotated[Path, Argument(metavar="TABLE", help="CSV with features and a column of true answers.")],
+    table: Annotated[
+        Path, Argument(metavar="TABLE", help="Table with features and a column of true answers.")
+    ],
     label_column: Annotated[
         str, Option("--label-column", metavar="NAME", help="The column of true answers.")
     ],
@@ -94,6 +123,8 @@ def simulate(
     task: TaskName = None,
     policy: Policies = None,
     basis: Basis = "linear",
+    ignore: Ignore = None,
+    embeddings: Embeddings = None,
     repeats: Repeats = 1,
     seed: Seed = 0,
     strategic: Annotated[
@@ -128,16 +159,26 @@ def simulate(
     items, truth, kind = read_examples(table, label_column, None if task is None else task_named(task))
     terms, habits = Terms(price, bonus, rule, band), list(CROWD)
     if strategic:
-        first = simulated_trial(items, truth, task=kind, terms=terms)
+        first = simulated_trial(items, truth, task=kind, terms=terms, ignore=ignore, embeddings=embeddings)
         start(first, "random", "linear")  # Refuses bad terms before anyone weighs them.
-        chosen = choices(expected_pay(items, truth, first.task, terms, labels=labels, basis=basis, seed=seed))
+        kept = items.drop(columns=ignore or [])
+        chosen = choices(expected_pay(kept, truth, first.task, terms, labels=labels, basis=basis, seed=seed))
         habits = habits_of(chosen)
         say(in_words(chosen), aligned(chosen.map("{:.3g}".format).where(chosen.notna(), "out")), "")
     if rule == "published" and kind.name == "number":
         # The campaign would do the same, but the curve should name the policy that ran.
         policy = ["robust-ucb" if name == "default" else name for name in policy or _COMPARED]
     trials = [
-        simulated_trial(items, truth, task=kind, seed=one, habits=habits, terms=terms)
+        simulated_trial(
+            items,
+            truth,
+            task=kind,
+            seed=one,
+            habits=habits,
+            terms=terms,
+            ignore=ignore,
+            embeddings=embeddings,
+        )
         for one in repeat_seeds(seed, repeats)
     ]
     _compare(trials, policy, labels, basis, out, f"Simulated crowd on {table.name}", "" if task else GUESSED)

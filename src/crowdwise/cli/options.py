@@ -7,13 +7,35 @@ from typer import Argument, Option
 
 # Never a Path, which would mangle a URL. It may hold a password, so no message repeats it.
 Location = Annotated[str, Argument(metavar="CAMPAIGN", help="A SQLite file, or a postgresql:// URL.")]
-LabelsFile = Annotated[Path, Argument(metavar="LABELS", help="CSV with the columns item, annotator, label.")]
+LabelsFiles = Annotated[
+    list[Path],
+    Argument(metavar="LABELS...", help="Tables with item, annotator and label, or a platform's exports."),
+]
+ItemColumn = Annotated[
+    str | None, Option("--item-column", metavar="NAME", help="The column of the items' ids.")
+]
+AnnotatorColumns = Annotated[
+    list[str] | None,
+    Option(
+        "--annotator-column",
+        metavar="NAME",
+        help="The column of the annotators' ids. If each has a column of their own, repeat it for each.",
+    ),
+]
+LabelColumn = Annotated[
+    str | None,
+    Option("--label-column", metavar="NAME", help="The column of labels, or an export's question."),
+]
+OptionalItems = Annotated[
+    Path | None,
+    Option("--items", metavar="FILE", help="Table with item, then features. Without it, an export's own."),
+]
 Out = Annotated[Path, Option("--out", metavar="DIR", help="Folder for the results.")]
 ItemsFile = Annotated[
-    Path, Option("--items", metavar="FILE", help="CSV with the column item, then features.")
+    Path, Option("--items", metavar="FILE", help="Table with the column item, then features.")
 ]
 GoldFile = Annotated[
-    Path | None, Option("--gold", metavar="FILE", help="CSV with item and one column of trusted answers.")
+    Path | None, Option("--gold", metavar="FILE", help="Table with item and one column of trusted answers.")
 ]
 TaskName = Annotated[
     str | None,
@@ -33,6 +55,16 @@ Goal = Annotated[
 ]
 Basis = Annotated[
     str, Option("--basis", metavar="NAME", help="linear, or nystrom or sigmoid for a curved relation.")
+]
+Ignore = Annotated[
+    list[str] | None,
+    Option("--ignore", metavar="COLUMN", help="Make no feature of this column. Repeat it for several."),
+]
+Embeddings = Annotated[
+    str | None,
+    Option(
+        "--embeddings", metavar="NAME", help="Read text with this sentence model: a hub name or a folder."
+    ),
 ]
 Seed = Annotated[
     int, Option("--seed", metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same result.")

@@ -7,18 +7,36 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from crowdwise.cli.options import Basis, Goal, GoldFile, ItemsFile, Location, Seed, Target
+from crowdwise.cli.inputs import exported_gold, label_files
+from crowdwise.cli.options import (
+    AnnotatorColumns,
+    Basis,
+    Embeddings,
+    Goal,
+    GoldFile,
+    Ignore,
+    ItemColumn,
+    ItemsFile,
+    LabelColumn,
+    Location,
+    Seed,
+    Target,
+)
 from crowdwise.cli.sheets import sheet_notes
 from crowdwise.cli.status import money_lines
 from crowdwise.cli.terminal import counted, say
 from crowdwise.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from crowdwise.campaign.loop import Campaign
+    from crowdwise.formats.label_files import LabelFiles
     from crowdwise.labels.tasks import Task
 
 AnnotatorsFile = Annotated[
     Path | None,
-    Option("--annotators", metavar="FILE", help="CSV with annotator and, if you like, price and cap."),
+    Option("--annotators", metavar="FILE", help="Table with annotator and, if you like, price and cap."),
 ]
 StopAt = Annotated[
     str | None,
@@ -77,11 +95,15 @@ def init(
     ] = "168",
     stop_at: StopAt = None,
     basis: Basis = "linear",
+    ignore: Ignore = None,
+    embeddings: Embeddings = None,
     seed: Seed = 0,
+    item_column: ItemColumn = None,
 ) -> None:
     """Start a campaign."""
     from crowdwise.campaign.loop import Campaign
-    from crowdwise.formats.tables import class_names, read_annotators, read_answers, read_items
+    from crowdwise.formats.answers import class_names
+    from crowdwise.formats.tables import read_annotators, read_answers, read_items
 
     if location == ":memory:":
         raise InputError("A campaign in memory would be gone when this command ends. Give a file's name.")
@@ -89,7 +111,7 @@ def init(
     if hours is not None and hours > timedelta.max.days:
         raise InputError(f"--expire-hours {expire_hours} is too long. For no limit, give 'never'.")
     names = None if classes is None else class_names(classes.split(","))
-    kind, table = _declared(task, names, ends), read_items(items)
+    kind, table = _declared(task, names, ends), read_items(items, item_column)
     roster = None if annotators is None else read_annotators(annotators)
     with Campaign.create(
         location,
@@ -103,7 +125,7 @@ def init(
         rule=rule,
         hourly_minimum=hourly_minimum,
         annotators=roster,
-        gold=None if gold is None else read_answers(gold, kind, table),
+        gold=None if gold is None else read_answers(gold, kind, table, item_column),
         classes=names,
         range=ends,
         target=target,
@@ -112,11 +134,13 @@ def init(
         cap=cap,
         expire_after=None if hours is None else timedelta(hours=hours),
         basis=basis,
+        ignore=ignore,
+        embeddings=embeddings,
         seed=seed,
     ) as campaign:
         people = counted(0 if roster is None else len(roster), "annotator")
         say(f"Started a campaign of {counted(len(table), 'item')} and {people}.", *sheet_notes(table))
-        say(*money_lines(campaign.status()))
+        say(*(f"Note: {note}" for note in campaign.notes()), *money_lines(campaign.status()))
     if task == "class" and names is None:
         say("Note: Without --classes, every new answer becomes a class, even a misspelt one.")
     if target == "gold" and gold is None:
@@ -133,36 +157,47 @@ def add(
     annotators: AnnotatorsFile = None,
     gold: GoldFile = None,
     labels: Annotated[
-        Path | None,
-        Option("--labels", metavar="FILE", help="Labels from elsewhere, unpaid: item, annotator, label."),
+        list[Path] | None,
+        Option(
+            "--labels",
+            metavar="FILE",
+            help="Unpaid labels from elsewhere: a table or an export. Repeat it for several.",
+        ),
     ] = None,
     budget: Annotated[
         str | None, Option("--budget", metavar="AMOUNT", help="Money to add to the budget.")
     ] = None,
     stop_at: StopAt = None,
     hourly_minimum: HourlyMinimum = None,
+    item_column: ItemColumn = None,
+    annotator_column: AnnotatorColumns = None,
+    label_column: LabelColumn = None,
 ) -> None:
     """Add items, annotators, gold, labels or money to a campaign."""
     from crowdwise.campaign.loop import Campaign
-    from crowdwise.formats.tables import read_annotators, read_answers, read_items, read_labels
+    from crowdwise.formats.tables import read_annotators, read_answers, read_items
 
     if all(given is None for given in (items, annotators, gold, labels, budget, stop_at, hourly_minimum)):
         raise InputError("Say what to add: --items, --annotators, --gold, --labels, --budget or a setting.")
     done = []
     with Campaign.open(location) as campaign, campaign.transaction():
         if items is not None:
-            campaign.add_items(table := read_items(items))
+            campaign.add_items(table := read_items(items, item_column))
             done.append(f"Added {counted(len(table), 'item')}.")
         if annotators is not None:
             campaign.add_annotators(table := read_annotators(annotators))
             done.append(f"Added or updated {counted(len(table), 'annotator')}.")
         if gold is not None:
-            known = campaign.items().rename(index=str)
-            known.attrs["source"] = "the campaign"
-            campaign.add_gold(trusted := read_answers(gold, campaign.task, known))
+            trusted = read_answers(gold, campaign.task, _known(campaign), item_column, label_column)
+            campaign.add_gold(trusted)
             done.append(f"Set the gold of {counted(len(trusted), 'item')}.")
         if labels is not None:
-            new = campaign.add_labels(table := read_labels(labels))
+            files = label_files(labels, campaign.task, item_column, annotator_column, label_column)
+            if items is None:
+                done += _add_exported_items(campaign, files)
+            new = campaign.add_labels(table := files.labels)
+            if gold is None and (given := exported_gold(files, campaign.task, _known(campaign))) is not None:
+                campaign.add_gold(given)
             had = f" The campaign had the other {len(table) - new:,} already." if new < len(table) else ""
             done.append(f"Added {counted(new, 'label')}, without charge.{had}")
         if stop_at is not None:
@@ -176,6 +211,23 @@ def add(
             campaign.top_up(budget)
             done += [f"Added {budget} to the budget.", *money_lines(campaign.status())]
     say(*done)
+
+
+def _known(campaign: "Campaign") -> "pd.DataFrame":
+    known = campaign.items().rename(index=str)
+    known.attrs["source"] = "the campaign"
+    return known
+
+
+def _add_exported_items(campaign: "Campaign", files: "LabelFiles") -> list[str]:
+    """Those that the campaign lacks."""
+    known = _known(campaign).index
+    if files.item_cells is None or files.item_cells.index.isin(known).all():
+        return []
+    table = files.items()
+    table = files.item_cells[[]] if table is None else table
+    campaign.add_items(new := table[~table.index.isin(known)])
+    return [f"Added {counted(len(new), 'item')} from the export."]
 
 
 def _declared(task: str, classes: list[str] | None, ends: tuple[float, float] | None) -> "Task":

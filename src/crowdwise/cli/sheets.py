@@ -1,6 +1,5 @@
 """`ask` and `tell`: a sheet goes out, and comes back filled in."""
 
-import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from crowdwise.cli.options import Location
+from crowdwise.cli.options import LabelColumn, Location
 from crowdwise.cli.status import money_lines
 from crowdwise.cli.terminal import counted, print_table, progress_bar, say
 from crowdwise.errors import CrowdwiseError, InputError
@@ -27,9 +26,8 @@ _STOPS = {
     "annotators": "every annotator with an item left is paused, gone or at their cap. Tell their answers, "
     "or resume or add someone.",
 }
-_OWN_COLUMNS = {"request", "item", "annotator"}
+_OWN_COLUMNS = {"request", "item", "annotator", "seconds"}
 _ANSWER_COLUMNS = {"label", "gold", "truth", "prediction", "estimate"}
-_FORMULA = re.compile(r"\s*(=|[-+@].*(\w\(|\|))", re.DOTALL)
 
 
 def ask(
@@ -74,17 +72,18 @@ def ask(
 def tell(
     location: Location,
     file: Annotated[
-        Path, Argument(metavar="FILE", help="CSV with request and label, or item, annotator and label.")
+        Path, Argument(metavar="FILE", help="Table with request and label, or item, annotator and label.")
     ],
     correct: Annotated[bool, Option("--correct", help="Let these answers replace earlier ones.")] = False,
+    label_column: LabelColumn = None,
 ) -> None:
     """Record a sheet of answers: all its rows, or none."""
     from crowdwise.campaign.loop import Campaign
-    from crowdwise.formats.tables import read_sheet
+    from crowdwise.formats.answer_sheets import read_sheet
 
     with Campaign.open(location) as campaign:
         known = _classes(campaign)
-        receipt = campaign.tell_all(read_sheet(file, known), correct=correct)
+        receipt = campaign.tell_all(read_sheet(file, campaign.task, label_column), correct=correct)
         classes = _classes(campaign)[len(known) :]
         rest = {
             "of them late": receipt.late,
@@ -118,13 +117,15 @@ def _text_columns(items: "pd.DataFrame") -> list[Any]:
 
 def _shown_columns(items: "pd.DataFrame") -> dict[Any, str]:
     """The items' text columns, each with a name that `tell` cannot take for one of the sheet's own."""
+    from crowdwise.formats.names import key
+
     shown, taken = {}, set(_OWN_COLUMNS)
     for column in _text_columns(items):
         name = str(column).strip()
-        if name.casefold() not in _ANSWER_COLUMNS:
-            while not name or name.casefold() in taken or name.startswith("Unnamed: "):
+        if key(name) not in _ANSWER_COLUMNS:
+            while not name or key(name) in taken or name.startswith("Unnamed: "):
                 name = f"item_{name}"
-            taken.add(name.casefold())
+            taken.add(key(name))
             shown[column] = name
     return shown
 
@@ -136,11 +137,5 @@ def _sheet(requests: "list[Request]", items: "pd.DataFrame") -> "pd.DataFrame":
     sheet = pd.DataFrame(own, columns=["request", "item", "annotator"], dtype=object)
     rows = items.loc[[request.item for request in requests]]
     for column, name in _shown_columns(items).items():
-        sheet[name] = [_as_text(cell) for cell in rows[column]]
+        sheet[name] = rows[column].to_numpy()
     return sheet.assign(label="")
-
-
-def _as_text(cell: object) -> str:
-    """An item's text must not run as a formula in the annotator's spreadsheet, nor end its row."""
-    text = cell.replace("\r\n", "\n").replace("\r", "\n") if isinstance(cell, str) else ""
-    return f"'{text}" if _FORMULA.match(text) else text

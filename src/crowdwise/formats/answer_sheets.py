@@ -1,0 +1,43 @@
+"""The sheet that `ask` printed, as it comes back filled in."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from crowdwise.errors import InputError
+from crowdwise.formats import names
+from crowdwise.formats.answers import one_spelling, spelt_out, whole_numbers
+from crowdwise.formats.cells import expecting, read_cells
+from crowdwise.formats.numerals import has_decimal_commas, missing, plain_numbers
+from crowdwise.labels.tasks import Task
+
+
+def read_sheet(path: Path, task: Task, label_column: str | None = None) -> pd.DataFrame:
+    """`label`, with `request`, `item`, `annotator` and `seconds` where the file has them, by line."""
+    cells, where = read_cells(path, expecting([label_column], sheet=True)), str(path)
+    found = {role: names.match(cells, [[role]]) for role in ("request", "item", "annotator", "seconds")}
+    if found["request"] is None:
+        # Only now are other names tried: beside `request`, they are columns of the items.
+        found |= {
+            "item": names.match(cells, names.LABELLED_ITEM),
+            "annotator": names.match(cells, names.ANNOTATOR),
+        }
+        if found["item"] is None or found["annotator"] is None:
+            raise InputError(
+                f"{path} needs the columns request and label, or item, annotator and label, but its first "
+                f"row has {names.listed(cells)}. Start the file with the column names that ask printed."
+            )
+    if label_column is None:
+        label = names.find(cells, names.LABEL, "--label-column")
+    else:
+        label = names.named(cells, label_column)
+    commas = has_decimal_commas(cells[[name for name in (label, found["seconds"]) if name is not None]])
+    sheet = pd.DataFrame({role: cells[name] for role, name in found.items() if name is not None})
+    if "request" in sheet:
+        sheet["request"] = whole_numbers(sheet["request"])
+    if "seconds" in sheet:
+        seconds = sheet["seconds"].mask(missing(sheet["seconds"]), "")
+        sheet["seconds"] = plain_numbers(seconds, f"{where}, column 'seconds'", commas)
+    sheet["label"] = one_spelling(spelt_out(cells[label], task, where, commas), task, where)
+    sheet.attrs["source"] = where
+    return sheet

@@ -1,0 +1,94 @@
+"""CSV and its kin. Arrow reads a regular file, and Python's `csv` any other, to the same result."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from crowdwise.errors import InputError
+from crowdwise.formats import grid, limits, names
+from crowdwise.formats.platforms import is_export_header
+
+SEPARATORS = ",;\t|"
+_HINT = re.compile(rb'"?sep=([,;\t|])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+
+
+def read_delimited(content: bytes, where: str, expected: grid.Expected) -> pd.DataFrame:
+    """`content` is UTF-8."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.CELL.most + 1))
+    if hint := _HINT.match(content):
+        separator, content = hint[1].decode(), content[hint.end() :]
+    else:
+        separator = max(SEPARATORS, key=lambda one: _fit(content, one, expected))
+    header, rows = grid.split_header(_rows(content, separator, where), where, expected)
+    body = regular_body(content, separator, header)
+    if body is None:
+        body = grid.body_of(rows, header, where, _least_cells(header[1], expected))
+    return grid.table_of(body, header, where, expected)
+
+
+def _fit(content: bytes, separator: str, expected: grid.Expected) -> tuple[int, int]:
+    """How many known names, and how many columns, this separator finds in the header."""
+    head: list[grid.Row] = []
+    with suppress(InputError):
+        for row in islice(grid.filled(_rows(content, separator, "")), grid.HEAD):
+            if len(row[1]) > limits.COLUMNS.most:
+                return (0, 0) if head else (len(expected.names), len(row[1]))
+            head.append(row)
+    header = head[grid.header_place(head, expected)][1] if head else []
+    return expected.known([cell.strip(grid.PADDING) for cell in header]), len(header)
+
+
+def _least_cells(header: list[str], expected: grid.Expected) -> int:
+    if is_export_header(header):
+        return 0
+    keys = [names.key(name) for name in header]
+    if expected.sheet and "label" in keys:
+        return keys.index("label")
+    return max((place + 1 for place, name in enumerate(header) if name), default=0)
+
+
+def _rows(content: bytes, separator: str, where: str) -> Iterator[grid.Row]:
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 1
+    try:
+        for row in reader:
+            yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise limits.CELL.passed(f"{where}, row {line}") from error
+        raise InputError(
+            f"{where}, row {line}: this is not valid CSV ({error}). Close every quote right before the "
+            "separator, and double a quote that is part of the text."
+        ) from error
+
+
+def regular_body(content: bytes, separator: str, header: grid.Row) -> pd.DataFrame | None:
+    """The rows below the header, if each is one line with a cell for every column and no stray quote."""
+    if b'"' in content:
+        field = f'(?:"(?:[^"\r\n]|"")*"|[^"\r\n{separator}]*)'
+        whole = pa.array([content], pa.large_binary())
+        if not pc.match_substring_regex(whole, rf"\A{field}(?:[\r\n{separator}]{field})*\z")[0].as_py():
+            return None
+    line, columns = header[0], [str(k) for k in range(len(header[1]))]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, skip_rows=line, column_names=columns, block_size=1 << 24
+            ),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    cells = {k: pd.array(column, dtype=grid.TEXT) for k, column in enumerate(table.columns)}
+    return pd.DataFrame(cells, pd.RangeIndex(line + 1, line + 1 + len(table)), copy=False)

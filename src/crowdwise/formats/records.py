@@ -1,0 +1,106 @@
+"""JSON and JSON Lines, and the shapes in which they hold a table."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdwise.errors import InputError
+from crowdwise.formats import grid, limits
+from crowdwise.formats.typed import as_text
+from crowdwise.labels.places import shown
+
+_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_SPACE = re.compile(r"\s*")
+
+
+def parse_json(content: bytes, where: str) -> Any:
+    """Several values, as in JSON Lines, come as a list."""
+    brackets = np.frombuffer(_STRING.sub(b"", content).translate(None, _NOT_BRACKETS), np.uint8)
+    steps = np.where(np.isin(brackets, list(b"[{")), np.int8(1), np.int8(-1))
+    limits.NESTING.check(int(steps.cumsum(dtype=np.int32).max(initial=0)), where)
+
+    def record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(fields := dict(pairs)) < len(pairs):
+            name = Counter(name for name, _ in pairs).most_common(1)[0][0]
+            raise InputError(f"{where}: an object has the key {shown(name)} twice. Remove one.")
+        return fields
+
+    text, decoder = content.decode().rstrip(), json.JSONDecoder(object_pairs_hook=record, strict=False)
+    values, place = [], 0
+    try:
+        while place < len(text):
+            space = _SPACE.match(text, place)
+            value, place = decoder.raw_decode(text, space.end() if space else place)
+            values.append(value)
+        if re.search(rb"\\u[dD][89a-fA-F]", content):
+            json.dumps(values, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{where}, row {error.lineno}: this is not valid JSON ({error.msg}, at column {error.colno}). "
+            "Correct it, or export the file again."
+        ) from error
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{where} has half of a character or an endless number. Export it again.") from error
+    return values[0] if len(values) == 1 else values
+
+
+def json_table(document: Any, where: str, expected: grid.Expected) -> pd.DataFrame:
+    """Rows are the records, counted from 1."""
+    records = _records(document, where, expected)
+    if records and all(isinstance(record, list) for record in records):
+        lines = ((line, [as_text(cell) for cell in row]) for line, row in enumerate(records, 1))
+        header, rows = grid.split_header(lines, where, expected)
+        return grid.table_of(grid.body_of(rows, header, where, len(header[1])), header, where, expected)
+    flat = []
+    for line, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            raise InputError(f"{where}, row {line}: {shown(record)} is not a record. Give one object a row.")
+        flat.append(dict(_fields(record)))
+    header = 1, list(dict.fromkeys(name for record in flat for name in record))
+    if not header[1]:
+        raise InputError(f"{where} is empty. It needs a list of records, one for each row.")
+    limits.COLUMNS.check(len(header[1]), where)
+    limits.CELLS.check(len(header[1]) * len(flat), where)
+    rows = ((line, [record.get(name, "") for name in header[1]]) for line, record in enumerate(flat, 1))
+    return grid.table_of(grid.body_of(rows, header, where, 0), header, where, expected)
+
+
+def _fields(record: dict[str, Any], above: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _fields(value, f"{above}{name}.")
+        else:
+            yield above + name, as_text(value)
+
+
+def _records(document: Any, where: str, expected: grid.Expected) -> list[Any]:
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    values = list(document.values())
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        return [document["columns"], *document["data"]]
+    lists = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
+    if len(lists) == 1:
+        return lists[0]
+    if lists:
+        raise InputError(f"{where} holds several lists of records. Save the one that is meant by itself.")
+    has_names = expected.known(list(document)) > 0
+    if values and all(isinstance(value, list) for value in values):
+        if len({len(value) for value in values}) > 1 or not has_names:
+            raise InputError(f"{where} is not a table of named columns of one length. Give one object a row.")
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    if values and all(isinstance(value, dict) for value in values):
+        if not has_names:
+            return [{"item": name} | value for name, value in document.items()]
+        rows = dict.fromkeys(row for value in values for row in value)
+        limits.CELLS.check(len(rows) * len(values), where)
+        return [{name: value.get(row) for name, value in document.items()} for row in rows]
+    return [document] if has_names else [{"item": name, "label": value} for name, value in document.items()]
