@@ -85,6 +85,7 @@ class Books:
         self.unsettled: set[int] = set()
         """The answered requests whose price, and those whose bonus, is in no payout yet."""
         self.payouts: list[records.Paid] = []
+        self.syncs: list[records.Synced] = []
         self.hourly_minimum: Decimal | None = None
         self.wanted_error: float | None = None
         self.history: list[tuple[int, Decimal, float]] = []
@@ -141,6 +142,8 @@ class Books:
                 self.hourly_minimum = hourly
             case records.Paid():
                 self._pay(record)
+            case records.Synced():
+                self.syncs.append(record)
         self.position += 1
         self.revision += isinstance(record, _EVIDENCE) or getattr(record, "state", None) == "withdrawn"
 

@@ -190,6 +190,22 @@ class Paid:
     time: float
 
 
+@dataclass(frozen=True)
+class Synced:
+    """What a sync did in one annotator's Label Studio `project`, which is its id and time of creation.
+
+    `tasks` pairs requests with the tasks made for them, and `taken` with the annotations that their answers
+    now follow, as of so many `changes` in the books. A campaign's first has only the `key` that signs tasks.
+    """
+
+    annotator: int | None
+    project: tuple[int, str] | None
+    tasks: list[tuple[int, int]]
+    taken: list[tuple[int, int]]
+    changes: int
+    key: str | None = None
+
+
 Record = (
     Settings
     | ItemsAdded
@@ -208,4 +224,5 @@ Record = (
     | ErrorEstimated
     | MinimumSet
     | Paid
+    | Synced
 )

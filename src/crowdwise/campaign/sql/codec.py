@@ -31,6 +31,7 @@ KINDS: dict[str, type] = {
     "minimum": records.MinimumSet,
     "paid": records.Paid,
     "pay-line": records.PayLine,
+    "synced": records.Synced,
 }
 
 
