@@ -57,7 +57,7 @@ class Seat:
 
 
 def suggest(campaign: Campaign, annotators: Sequence[Id], each: int) -> Suggestions:
-    """What the policy would ask of these people next. It takes no lock, and changes nothing."""
+    """What the policy would ask of these people next. It reserves nothing, and fits under no lock."""
     journal, fitter = campaign._journal, campaign._fitter
     with journal.reading() as books:
         room = np.full(len(books.people), -1)
@@ -71,8 +71,16 @@ def suggest(campaign: Campaign, annotators: Sequence[Id], each: int) -> Suggesti
         items: dict[str, list[int]] = {}
         for item, code in asking.plan(policy, situation, market, count, books.settings.seed):
             items.setdefault(str(books.people[code].id), []).append(item)
-        error = fitter.error(books) if asking.can_estimate(books) else None
-        return Suggestions(items, asking.wanted_error_reached(books, fitter), books.n_labels, error)
+        error, reached = estimated_error(campaign), asking.wanted_error_reached(books, fitter)
+        fitter.keep()
+        return Suggestions(items, reached, books.n_labels, error)
+
+
+def estimated_error(campaign: Campaign) -> float | None:
+    """None while there are too few labels, or if the model gives none."""
+    with campaign._journal.reading() as books:
+        known = asking.can_estimate(books) and np.isfinite(campaign._fitter.error(books))
+        return campaign._fitter.error(books) if known else None
 
 
 class Desk:
@@ -83,6 +91,10 @@ class Desk:
 
     def holder(self, secret: str) -> Id | None:
         return access.holder(self._journal, secret)
+
+    def recognises(self, secret: str) -> bool:
+        """A guess that never waits, from the books as they were last read. Only `holder` may grant access."""
+        return access.digest(secret) in self._journal.glance().links
 
     def enrol(self, participant: str, quota: int, places: int) -> str:
         return access.enrol(self._journal, participant, quota, places)
@@ -101,8 +113,13 @@ class Desk:
             row = books.items.iloc[[books.orders[request - 1].item]]
             return {str(name): row[name].tolist()[0] for name in row}
 
-    def next(self, annotator: Id, suggested: Iterable[int], reached: bool = False) -> asking.Request | NoWork:
-        """Their oldest open request, or else a new one. `suggested` is read only as far as is needed."""
+    def next(
+        self, annotator: Id, suggested: Iterable[int], reached: bool | None = None
+    ) -> asking.Request | NoWork:
+        """Their oldest open request, or else a new one. `suggested` is read only as far as is needed.
+
+        reached: whether the wanted error is, or None to go by the last estimate in the history.
+        """
         telling.expire_due(self._journal)
         with self._journal.reading() as books:
             if (found := _waiting(books, books.code(annotator), reached)) is not None:
@@ -128,9 +145,10 @@ class Desk:
             telling.close(self._journal, [request], "skipped")
 
     def note(self, made: Suggestions) -> None:
-        """Keep the estimated error in the history, each time that the labels have grown by a twentieth."""
+        """Keep the estimated error in the history, when it stops the work or the labels grow by 5%."""
         with self._journal.writing() as books:
-            if made.error is not None and made.labels > 1.05 * (books.history[-1][0] if books.history else 0):
+            last = books.history[-1][0] if books.history else 0
+            if made.error is not None and made.labels > (1 if made.reached else 1.05) * last:
                 self._journal.add(records.ErrorEstimated(made.labels, made.error))
 
 
@@ -141,7 +159,7 @@ def _check_owner(books: Books, annotator: Id, request: int) -> None:
         raise NotYours(f"You have no request {shown(request)}.")
 
 
-def _waiting(books: Books, code: int, reached: bool) -> asking.Request | NoWork | None:
+def _waiting(books: Books, code: int, reached: bool | None) -> asking.Request | NoWork | None:
     """Their oldest open request, or why they get no new one, or None if they may."""
     person, free = books.people[code], books.account.free
     if own := [request for request, order in books.pending.items() if order.annotator == code]:
@@ -155,7 +173,11 @@ def _waiting(books: Books, code: int, reached: bool) -> asking.Request | NoWork 
         return "paused"
     if free is not None and books.cost(person.price + books.settings.bonus) > free:
         return "budget"
-    return "error" if reached and books.wanted_error is not None else None
+    if books.wanted_error is None:
+        return None
+    if reached is None:
+        reached = bool(books.history) and books.history[-1][2] <= books.wanted_error
+    return "error" if reached else None
 
 
 def _by_lot(books: Books, code: int) -> Iterator[int]:

@@ -45,6 +45,12 @@ class Fitter:
             self._store.remember((books.revision, fitted.started, ended))
         return fitted.posterior
 
+    def keep(self) -> None:
+        """Later fits resume from the last one. Not while writing: the store is locked only to save it."""
+        if self._last is not None and (ended := getattr(self._last.posterior, "warm", None)) is not None:
+            with self._store.writing():
+                self._store.remember((self._last.revision, self._last.started, ended))
+
     def error(self, books: Books) -> float:
         fitted = self._fitted(books)
         if fitted.error is None:

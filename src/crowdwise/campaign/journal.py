@@ -57,6 +57,10 @@ class Journal:
             finally:
                 self._writing = False
 
+    def glance(self) -> Books:
+        """The books without the lock: they may be behind the store, or in the middle of a change."""
+        return self._books
+
     def add(self, record: Record) -> None:
         """Only inside `writing`."""
         spoilt, self._spoilt = self._spoilt, True

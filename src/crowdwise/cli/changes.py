@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Typer
 
 from crowdwise.cli.options import Location
+from crowdwise.cli.serve import HOST, PORT, Url, public_url
 from crowdwise.cli.status import money_lines
 from crowdwise.cli.terminal import counted, say
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 Who = Annotated[str, Argument(metavar="ID", help="The annotator's id.")]
 Requests = Annotated[list[int], Argument(metavar="ID...", help="The requests' numbers, as ask printed them.")]
 
-annotator = Typer(help="Pause, resume, let go or erase an annotator.", no_args_is_help=True)
+annotator = Typer(help="Invite, pause, resume, let go or erase an annotator.", no_args_is_help=True)
 request = Typer(help="Skip or expire requests, or withdraw their answers.", no_args_is_help=True)
 
 
@@ -22,6 +23,23 @@ def _open(location: str) -> "Campaign":
     from crowdwise.campaign.loop import Campaign
 
     return Campaign.open(location)
+
+
+@annotator.command()
+def invite(location: Location, who: Who, url: Url = None) -> None:
+    """Print a new private link, which ends any earlier one. Someone new joins."""
+    address = public_url(url or f"http://{HOST}:{PORT}")
+    with _open(location) as campaign:
+        print(f"{address}/a/{campaign.invite(who)}")
+        say(f"Send this link to {who} alone. It works while `serve` runs, and cannot be shown again.")
+
+
+@annotator.command()
+def revoke(location: Location, who: Who) -> None:
+    """End their private link. Their answers and open requests stay."""
+    with _open(location) as campaign:
+        campaign.revoke(who)
+        say(f"Revoked the link of {who}, who has {counted(len(campaign.pending(who)), 'open request')}.")
 
 
 @annotator.command()

@@ -1,0 +1,1 @@
+"""The server: pages for annotators and the owner, and a JSON API."""

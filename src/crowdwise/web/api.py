@@ -1,0 +1,185 @@
+"""The JSON API, by which a script or an automatic judge is an annotator, and the owner reads the model."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+import pandas as pd
+from fastapi import APIRouter, Depends, HTTPException
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr
+
+from crowdwise.campaign.desk import NoWork, estimated_error
+from crowdwise.campaign.loop import Campaign
+from crowdwise.campaign.records import Id
+from crowdwise.labels.tasks import Classes, Numbers
+from crowdwise.web.site import SiteDep
+
+Cell = StrictStr | StrictBool | StrictInt | StrictFloat
+_bearer = HTTPBearer(auto_error=False, description="The last part of an annotator's link, or of the owner's.")
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+router = APIRouter(
+    prefix="/api",
+    responses={
+        401: {"model": Problem, "description": "The secret is missing, wrong, revoked or of the other kind."},
+        422: {"model": Problem, "description": "The body cannot be used. Nothing has changed."},
+        429: {"model": Problem, "description": "Too many requests. Wait as long as Retry-After says."},
+    },
+)
+_NOT_YOURS: dict[int | str, dict[str, Any]] = {
+    404: {"model": Problem, "description": "You have no such request."}
+}
+
+
+async def _secret(given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> str:
+    return "" if given is None else given.credentials
+
+
+def _refusal(whose: str) -> HTTPException:
+    message = f"This needs {whose} secret, in the header Authorization: Bearer SECRET."
+    return HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+
+
+def _annotator(site: SiteDep, secret: Annotated[str, Depends(_secret)]) -> Id:
+    if (annotator := site.desk.holder(secret)) is None:
+        raise _refusal("an annotator's")
+    return annotator
+
+
+async def _owner(site: SiteDep, secret: Annotated[str, Depends(_secret)]) -> None:
+    if not site.is_owner(secret):
+        raise _refusal("the owner's")
+
+
+Annotator = Annotated[Id, Depends(_annotator)]
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Question(BaseModel):
+    id: int = Field(description="The request's number, to give back to tell or skip.")
+    item: str | int
+    cells: dict[str, Any] = Field(description="The item's columns.")
+    price: Decimal
+    asked: datetime
+
+
+class Asked(BaseModel):
+    request: Question | None
+    stopped: NoWork | None = Field(description="Why there is no request.")
+
+
+class Skipped(_Body):
+    request: StrictInt
+
+
+class Told(Skipped):
+    label: Cell
+    seconds: StrictFloat | None = Field(None, gt=0, description="How long the answer took.")
+
+
+class Me(BaseModel):
+    annotator: str | int
+    instructions: str
+    task: Literal["number", "class"]
+    classes: list[Any] | None
+    range: tuple[float, float] | None
+    price: Decimal
+    rule: str = Field(description="The pay rule in plain words.")
+    answered: int
+    earned: Decimal = Field(description="The price of your answers, without any bonus.")
+
+
+class Status(BaseModel):
+    labels: int
+    pending: int
+    budget: Decimal | None
+    spent: Decimal
+    reserved: Decimal
+    owed: Decimal
+    free: Decimal | None
+    fees: Decimal
+    estimated_error: float | None
+    planned: int = Field(description="Requests that the policy chose, since the server started.")
+    by_lot: int = Field(description="Requests handed out while no choice of the policy was ready.")
+
+
+class Items(_Body):
+    items: list[dict[str, Cell | None]] = Field(
+        min_length=1, description="For each item its features by column, and if you like its id as `item`."
+    )
+
+
+class Predictions(BaseModel):
+    predictions: list[dict[str, Any]] = Field(description="item, estimate, then sd or probability.")
+
+
+@router.post("/ask", tags=["annotator"])
+def ask(site: SiteDep, annotator: Annotator) -> Asked:
+    """Your open request, or else a new one. Asking twice reserves no more money than asking once."""
+    found = site.next(annotator)
+    if isinstance(found, str):
+        return Asked(request=None, stopped=found)
+    cells = {name: None if pd.isna(cell) else cell for name, cell in site.desk.item(found.id).items()}
+    question = Question(id=found.id, item=found.item, cells=cells, price=found.price, asked=found.asked)
+    return Asked(request=question, stopped=None)
+
+
+@router.post("/tell", tags=["annotator"], status_code=204, responses=_NOT_YOURS)
+def tell(site: SiteDep, annotator: Annotator, told: Told) -> None:
+    """Answer a request. The reply comes once the answer is stored, and the same again changes nothing."""
+    site.desk.tell(annotator, told.request, told.label, told.seconds)
+
+
+@router.post("/skip", tags=["annotator"], status_code=204, responses=_NOT_YOURS)
+def skip(site: SiteDep, annotator: Annotator, skipped: Skipped) -> None:
+    """Decline a request. It is not paid, and its item does not come to you again."""
+    site.desk.skip(annotator, skipped.request)
+
+
+@router.get("/me", tags=["annotator"])
+def me(site: SiteDep, annotator: Annotator) -> Me:
+    """The instructions, the answers that are allowed, and your own terms and counts."""
+    seat = site.desk.seat(annotator)
+    task = seat.task
+    return Me(
+        annotator=seat.annotator,
+        instructions=site.options.instructions,
+        task="class" if isinstance(task, Classes) else "number",
+        classes=list(task.names) if isinstance(task, Classes) else None,
+        range=task.range if isinstance(task, Numbers) else None,
+        price=seat.price,
+        rule=seat.rule,
+        answered=seat.answered,
+        earned=seat.earned,
+    )
+
+
+@router.get("/status", tags=["owner"], dependencies=[Depends(_owner)])
+def status(site: SiteDep) -> Status:
+    """The counts, the money with fees, and the model's estimate of its own error."""
+    sources = site.planner.sources
+    return Status(**site.analyse(_status), planned=sources["planned"], by_lot=sources["by_lot"])
+
+
+@router.post("/predict", tags=["owner"], dependencies=[Depends(_owner)])
+def predict(site: SiteDep, given: Items) -> Predictions:
+    """Estimates for any items, from their features alone."""
+    return Predictions(predictions=site.analyse(_predictions, given.items))
+
+
+def _status(campaign: Campaign) -> dict[str, Any]:
+    return vars(campaign.status()) | {"estimated_error": estimated_error(campaign)}
+
+
+def _predictions(campaign: Campaign, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    ids = [row.pop("item", position) for position, row in enumerate(rows)]
+    table = campaign.predict(pd.DataFrame(rows, index=pd.RangeIndex(len(rows))))
+    return [{"item": name} | row for name, row in zip(ids, table.to_dict("records"), strict=True)]  # type: ignore[operator]

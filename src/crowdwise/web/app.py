@@ -1,0 +1,65 @@
+"""The application: its routes, its guards, and what becomes of errors."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib import import_module
+from importlib.util import find_spec
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+
+from crowdwise.campaign.desk import NotYours
+from crowdwise.campaign.loop import Location
+from crowdwise.errors import CrowdwiseError, InputError
+from crowdwise.web import api
+from crowdwise.web.guards import Guards
+from crowdwise.web.site import Options, Site
+
+log = logging.getLogger(__name__)
+
+
+def create_app(location: Location, options: Options, owner_secret: str) -> FastAPI:
+    """Opens the campaign at once, and closes it when the application's lifespan ends."""
+    site = Site(location, options, owner_secret)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            site.close()
+
+    app = FastAPI(
+        title="crowdwise",
+        version="1",
+        summary="Ask for items and answer them, or read the campaign's status and predictions.",
+        openapi_url="/api/openapi.json",
+        docs_url=None,  # These two pages load their scripts from other sites.
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=lifespan,
+        exception_handlers={CrowdwiseError: _refused, RequestValidationError: _malformed},
+    )
+    app.state.site = site
+    app.add_middleware(Guards, site=site)
+    app.include_router(api.router)
+    for name in ("labelling", "dashboard", "prolific"):
+        if find_spec(f"crowdwise.web.{name}"):
+            app.include_router(import_module(f"crowdwise.web.{name}").router, include_in_schema=False)
+    return app
+
+
+async def _refused(_: Request, error: CrowdwiseError) -> JSONResponse:
+    if isinstance(error, InputError):
+        return JSONResponse({"detail": str(error)}, 404 if isinstance(error, NotYours) else 422)
+    log.error("A request failed. %s", error)  # It may name the database, which is for the owner alone.
+    return JSONResponse({"detail": "The server cannot do this now. Try again."}, 503, {"Retry-After": "1"})
+
+
+async def _malformed(_: Request, error: RequestValidationError) -> JSONResponse:
+    """One sentence, which does not quote what was sent."""
+    first = error.errors()[0]
+    place = ".".join(map(str, first["loc"][:4])).encode(errors="replace").decode()
+    return JSONResponse({"detail": f"{place}: {first['msg']}."}, 422)

@@ -1,0 +1,97 @@
+"""Keeping a short queue of the policy's choices for each annotator who is present."""
+
+import logging
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+
+from crowdwise.campaign.asking import Request
+from crowdwise.campaign.desk import Desk, NoWork, suggest
+from crowdwise.campaign.records import Id
+from crowdwise.web.worker import Worker
+
+PRESENT = 300
+"""Someone is planned for until so many seconds after they last asked."""
+SHORTEST, LONGEST = 4, 64
+REST, REST_AFTER_FAILURE = 0.2, 3.0
+
+log = logging.getLogger(__name__)
+
+
+class Planner:
+    """Whoever has used up their queue, or has none yet, gets a seldom asked item rather than a wait.
+
+    `sources` counts the requests since the start that were "planned", and those chosen "by_lot".
+    """
+
+    def __init__(self, desk: Desk, worker: Worker) -> None:
+        self._desk, self._worker = desk, worker
+        self.sources = Counter[str]()
+        self._queues: dict[str, deque[int]] = {}
+        self._seen: dict[str, float] = {}
+        self._taken: set[int] = set()
+        self._draws = Counter[str]()
+        """The items taken from queues, and each one's draws, since the plan under way began."""
+        self._reached: bool | None = None
+        self._lock, self._wanted, self._stopped = threading.Lock(), threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="planner", daemon=True)
+        self._thread.start()
+
+    def next(self, annotator: Id) -> Request | NoWork:
+        name, drawn = str(annotator), list[int | None]()
+        found = self._desk.next(annotator, self._draw(name, drawn), self._reached)
+        with self._lock:
+            if isinstance(found, Request) and drawn:
+                self.sources["by_lot" if drawn[-1] is None else "planned"] += 1
+                self._draws[name] += 1
+            if isinstance(found, Request) or found == "error":
+                self._seen[name] = time.monotonic()
+                self._wanted.set()
+            else:
+                self._seen.pop(name, None)
+        return found
+
+    def close(self) -> None:
+        self._stopped.set()
+        self._wanted.set()
+        self._worker.close()
+        self._thread.join()
+
+    def _draw(self, name: str, drawn: list[int | None]) -> Iterator[int]:
+        """Notes in `drawn` what it gives, and None when it runs out."""
+        while True:
+            with self._lock:
+                drawn.append(item := queue.popleft() if (queue := self._queues.get(name)) else None)
+                if item is None:
+                    return
+                self._taken.add(item)
+            yield item
+
+    def _run(self) -> None:
+        while self._wanted.wait() and not self._stopped.is_set():
+            try:
+                self._plan()
+                self._stopped.wait(REST)
+            except Exception as error:
+                if not self._stopped.is_set():
+                    log.warning("Planning failed. Until it works again, items are chosen by lot. %s", error)
+                    self._stopped.wait(REST_AFTER_FAILURE)
+
+    def _plan(self) -> None:
+        with self._lock:
+            self._wanted.clear()
+            if self._stopped.is_set():
+                self._wanted.set()
+            self._seen = {name: at for name, at in self._seen.items() if at > time.monotonic() - PRESENT}
+            # A queue must outlast the next plan, even after losing what is handed out during this one.
+            each = min(SHORTEST + 2 * max(self._draws.values(), default=0), LONGEST)
+            present, self._taken, self._draws = list(self._seen), set(), Counter()
+        made = self._worker.call(suggest, present, each)
+        with self._lock:
+            self._reached = made.reached
+            self._queues = {
+                name: deque(item for item in items if item not in self._taken)
+                for name, items in made.items.items()
+            }
+        self._desk.note(made)

@@ -1,0 +1,75 @@
+"""What every route works with: one campaign, its options and the processes that fit its model."""
+
+import hmac
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import fastapi
+
+from crowdwise.campaign.access import digest
+from crowdwise.campaign.asking import Request
+from crowdwise.campaign.desk import Desk, NoWork
+from crowdwise.campaign.loop import Campaign, Location
+from crowdwise.campaign.records import Id
+from crowdwise.web.planner import Planner
+from crowdwise.web.worker import Worker
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Prolific:
+    """The study's completion code, the answers wanted of each participant, and how many may join."""
+
+    code: str
+    items: int
+    places: int
+
+
+@dataclass(frozen=True)
+class Options:
+    """`public_url` is the address at which people reach the server. Without it, links are bare paths."""
+
+    instructions: str = ""
+    media: Path | None = None
+    public_url: str | None = None
+    prolific: Prolific | None = None
+
+
+class Site:
+    """Call nothing on `campaign` that fits a model, since annotators would wait for it: use `analyse`."""
+
+    def __init__(self, location: Location, options: Options, owner_secret: str) -> None:
+        self.name = "Campaign" if "://" in str(location) else Path(location).stem
+        self.options, self._owner = options, digest(owner_secret)
+        self.campaign = Campaign.open(location)
+        self.desk = Desk(self.campaign)
+        self.planner, self._analyst = Planner(self.desk, Worker(location)), Worker(location)
+
+    def next(self, annotator: Id) -> Request | NoWork:
+        """Their open request, or a new one. It never waits for a fit."""
+        return self.planner.next(annotator)
+
+    def is_owner(self, secret: str) -> bool:
+        return hmac.compare_digest(digest(secret), self._owner)
+
+    def link(self, secret: str) -> str:
+        return f"{(self.options.public_url or '').rstrip('/')}/a/{secret}"
+
+    def analyse(self, function: Callable[..., T], *arguments: Any) -> T:
+        """`function(campaign, *arguments)` in another process. It must be at the top level of a module."""
+        return self._analyst.call(function, *arguments)
+
+    def close(self) -> None:
+        self.planner.close()
+        self._analyst.close()
+        self.campaign.close()
+
+
+async def _site(request: fastapi.Request) -> Site:
+    return request.app.state.site
+
+
+SiteDep = Annotated[Site, fastapi.Depends(_site)]

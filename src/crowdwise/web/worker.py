@@ -1,0 +1,91 @@
+"""A process with its own open campaign, in which models are fitted so that the server never is busy."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from crowdwise.campaign.loop import Campaign, Location
+from crowdwise.errors import CrowdwiseError, InputError
+
+T = TypeVar("T")
+
+
+class WorkerLost(CrowdwiseError):
+    """The process ended in the middle of a call. The next call starts a new one."""
+
+
+class Worker:
+    """It starts at the first call, takes one call at a time, and ends when the server does."""
+
+    def __init__(self, location: Location) -> None:
+        self._location, self._closed = location, False
+        self._calling, self._starting = threading.Lock(), threading.Lock()
+        self._running: tuple[BaseProcess, Connection] | None = None
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """`function(campaign, *arguments)`. The function must be at the top level of a module."""
+        with self._calling:
+            process, pipe = self._started()
+            try:
+                pipe.send((function, arguments))
+                failed, result = pipe.recv()
+            except (EOFError, OSError):
+                process.kill()
+                process.join()
+                raise WorkerLost("The process that fits the model has stopped. Try again.") from None
+        if failed:
+            raise result
+        return result
+
+    def close(self) -> None:
+        """A fit under way is cut short. It holds nothing that is not in the campaign."""
+        with self._starting:
+            self._closed = True
+            if self._running is not None:
+                self._running[0].kill()
+                self._running[0].join()
+
+    def _started(self) -> tuple[BaseProcess, Connection]:
+        with self._starting:
+            if self._closed:
+                raise WorkerLost("The server is stopping.")
+            if self._running is None or not self._running[0].is_alive():
+                context = multiprocessing.get_context("spawn")
+                ours, theirs = context.Pipe()
+                process = context.Process(target=_work, args=(self._location, theirs), daemon=True)
+                process.start()
+                theirs.close()
+                self._running = process, ours
+            return self._running
+
+
+def _work(location: Location, pipe: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then ends this process.
+    threading.Thread(target=_end_with_server, daemon=True).start()
+    if hasattr(os, "nice"):
+        os.nice(5)
+    with suppress(EOFError, BrokenPipeError), threadpool_limits(1), Campaign.open(location) as campaign:
+        while True:
+            function, arguments = pipe.recv()
+            try:
+                pipe.send((False, function(campaign, *arguments)))
+            except CrowdwiseError as error:
+                kind = InputError if isinstance(error, InputError) else CrowdwiseError
+                pipe.send((True, kind(str(error))))
+            except Exception:
+                pipe.send((True, RuntimeError(f"In the worker process:\n{traceback.format_exc()}")))
+
+
+def _end_with_server() -> None:
+    if (server := multiprocessing.parent_process()) is not None:
+        server.join()
+        os._exit(0)
