@@ -241,7 +241,7 @@ LABELS = pd.DataFrame({"item": ["a", "b"], "annotator": "ana", "label": [1.0, 2.
         (ITEMS, LABELS.assign(annotator=["ana", None]), None, "row 1: the annotator id is missing"),
         (ITEMS.set_axis(["a", "a"]), LABELS, None, "row 2: the item id 'a' is repeated"),
         (ITEMS.set_axis([1, 2]), LABELS.assign(item=["1", "2"]), None, "as text in one table"),
-        (ITEMS.assign(x=[1, np.nan]), LABELS, None, "item 'b', column x"),
+        (ITEMS.assign(x=[1, np.inf]), LABELS, None, "item 'b', column x"),
         (ITEMS, LABELS[:0], None, "no labels"),
         (ITEMS, LABELS.drop(columns="annotator"), None, "needs the columns"),
         (ITEMS, [1, 2, 3], None, "2 items but 3 rows"),

@@ -44,6 +44,8 @@ _LINK_NAME = re.compile(r"(.* )?(urls?|uri|href|file ?name|file ?path)( \d+)?")
 _ANSWER_NAME = re.compile(r"(.* )?(labels?|gold|golden|truth|groundtruth)( .*)?|prediction|estimate")
 _FACT_NAME = re.compile(r"(has|is|n|num|number of) .*")
 _TIME_NAME = re.compile(r"(.* )?(year|month|week|day|date|time|timestamp|age)s?( .*)?")
+_VARIABLE = re.compile(r"[xyzt]\d*")
+"""In lower case alone: R calls a table's row counter X."""
 _ADDRESS = re.compile(
     r"([a-z][a-z0-9+.-]*://|www\.|data:\w+/|mailto:)\S*( \S+){0,2}|([a-z]:|\\)\\.*|[~.]{0,2}/\S+/\S*"
     r"|[^\s@]+@[^\s@]+\.\w+"
@@ -125,8 +127,10 @@ def _kind(column: "pd.Series[Any]", name: str, embedded: bool) -> Kind:
         values = cells.numbers(column)
         if (missing := np.isnan(values)).any():
             return Kind.USELESS if missing.all() else Kind.GAPS
-        counts = name and column.dtype.kind != "m" and not _TIME_NAME.fullmatch(name) and _are_ids(values)
-        return Kind.ID if counts else Kind.NUMBER
+        measured = (
+            column.dtype.kind == "m" or _TIME_NAME.fullmatch(name) or _VARIABLE.fullmatch(str(column.name))
+        )
+        return Kind.ID if name and not measured and _are_ids(values) else Kind.NUMBER
     if _LINK_NAME.fullmatch(name) and not fact:
         return Kind.ADDRESS
     if _ANSWER_NAME.fullmatch(name):

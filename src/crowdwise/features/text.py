@@ -80,7 +80,7 @@ class Words:
         tfidf = TfidfVectorizer(analyzer=words, min_df=2, max_features=MOST_WORDS, sublinear_tf=True)
         weights = tfidf.fit_transform(texts).astype(np.float32)
         svd = TruncatedSVD(_count(most, *weights.shape), n_iter=4, random_state=0).fit(weights)
-        directions = np.ascontiguousarray(svd.components_.T, np.float16)
+        directions = svd.components_.T.astype(np.float16, order="C")
         return cls(position, tfidf.get_feature_names_out().tolist(), tfidf.idf_, directions)
 
     def names(self, name: str) -> list[str]:
@@ -118,7 +118,7 @@ class Sentences:
 
     def __call__(self, column: "pd.Series[Any]") -> Floats:
         texts, rows = _distinct(column)
-        features = np.zeros((len(texts), self.directions.shape[1]), np.float32)
+        features: Any = np.zeros((len(texts), self.directions.shape[1]), np.float32)
         if filled := [text for text in texts if text]:  # The empty text is sorted first.
             features[-len(filled) :] = (_embedded(self.model, filled) - self.mean) @ self.directions
         return features[rows]
