@@ -96,7 +96,7 @@ def test_item_columns_cannot_pass_for_the_sheets_own_or_run_as_formulas(run):
     assert "may be an answer: label, gold" in run(NUMBERS).err
     sheet = ask(run, "-n 1")
     assert list(sheet) == ["request", "item", "annotator", "item_Request", "item_annotator", "task", "label"]
-    assert sheet.iloc[0, 3:].tolist() == ["'=A1", "@ana hi!", "'-SUM(A1)", ""]
+    assert sheet.iloc[0, 3:].tolist() == ["'=A1", "'@ana hi!", "'-SUM(A1)", ""]
     assert "1 new label" in tell(run, sheet.assign(label=1))
     assert "1 told before" in tell(run, sheet.assign(label=1).drop(columns="item"))
     assert "1 corrected" in tell(run, sheet.assign(label=2).drop(columns="request"), "--correct")
@@ -210,7 +210,7 @@ def test_export_replaces_only_its_own_files_and_writes_money_in_full(run):
         ("tell c.db f.csv", "item,label\n001,1", "needs the columns"),
         ("add c.db --gold f.csv", "item,gold\n001,10", "f.csv, row 2: '10' is outside"),
         ("add c.db --annotators f.csv", "annotator\nzoe\nzoe", "f.csv, row 3"),
-        ("add c.db --annotators f.csv", "annotator;price\nzoe;0,5", "f.csv, row 2"),
+        ("add c.db --annotators f.csv", "annotator;price\nzoe;1,500", "row 2: '1,500' is ambiguous"),
         ("add c.db --annotators f.csv", "annotator,Price (USD)\nzoe,5", "Call it 'price'"),
     ],
 )

@@ -9,6 +9,8 @@ from crowdwise.formats.files import check_folder, write_file
 from crowdwise.formats.tables import read_answers, read_examples, read_items, read_labels, write_table
 from crowdwise.labels.tasks import Numbers
 
+pytestmark = pytest.mark.filterwarnings("ignore::crowdwise.formats.notes.FileNote")
+
 CLEAN = "item,annotator,label\n007,José,1.5\n7,NA,-2\nNA,null,3\n"
 
 
@@ -28,6 +30,15 @@ def file(tmp_path):
         CLEAN,
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.encode("utf-16-le"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace("é", "e\u0301"),
+        "Ratings, March\nTask,Reviews\n\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";").replace("1.5", "1,5"),
+        CLEAN + "Total,,2.5\n",
+        CLEAN + "item,annotator,label\nb,x,\nc,x,n/a\n",
+        CLEAN.replace("item,annotator,label", "Item ID,rater,Rating"),
+        "id,José,NA,null,truth\n007,1.5,,,1\n7,,-2,NA,2\nNA,,,3,3\n",
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", ";"),
@@ -68,20 +79,23 @@ def test_labels_know_their_file_and_line(file):
         ("name,x\na,1\n", "no column 'item'"),
         ("item,x\na,1\nb,2\na,3\n", "row 4: the item 'a' is repeated from row 2"),
         ("item,x\na,1\n,2\n", "row 3: 'item' is empty"),
-        ("item,x\na,1\nitem,x\nb,2\n", "row 3: the column names appear again"),
-        ("item,x\na,1\nb,2\nTotal,3\n", "row 4: this is a total"),
+        ("id,task\na,b\n", "Choose one with --item-column"),
+        ("item,x\na,01/02/2024\nb,03/04/2024\n", "row 2: '01/02/2024' is ambiguous"),
+        ("item,x\na,13/02/2024\nb,02/13/2024\n", "is ambiguous"),
+        ("item,x\na,2024-02-01\nb,2024-02-30\n", "row 3: '2024-02-30' is not a date"),
         ('item,x\na,1\nb,"2\nc,3\n', "row 3: this is not valid CSV"),
         ('item,x\n"a,1\nb",2\n', "row 2: the id .* runs over several lines"),
-        ("item,x\na,1\né,2\n".encode("cp1252"), "row 3: this is not UTF-8"),
-        ("item,x\na,1\n".encode("utf-16-le"), "row 1: this is not UTF-8"),
+        ("item,x\nü,1\n".encode() + "é,2\n".encode("cp1252"), "row 3: this is not UTF-8"),
+        ("item,x\na\0,1\n", "row 2: this has a NUL"),
         (b"PK\x03\x04", "workbook"),
         ("item,x\na,1\nb,oops\nc,3\n", "column 'x', row 3: 'oops'"),
-        ("item,x\na,NA\nb,\nc,3\n", "column 'x', row 2: 'NA'"),
         ("item,x\na,1\nb,inf\n", "column 'x', row 3: 'inf'"),
         ("item,x\na,1\nb,1_0\n", "column 'x', row 3: '1_0'"),
         ("item,x\na,1\nb,1e200\n", "column 'x', row 3: '1e200' is too large"),
-        ("item;x\na;1,5\nb;2,5\n", "column 'x', row 2: '1,5'"),
-        ("item,x\na,5%\nb,7%\n", "column 'x', row 2: '5%'"),
+        ("item;x\na;1,234\nb;2\n", "column 'x', row 2: '1,234' is ambiguous"),
+        ("item;x\na;1.234\nb;2,5\n", "row 2: '1.234' is ambiguous"),
+        ("item;x;y\na;1.234;0,5\nb;2;1\n", "row 2: '1.234' is ambiguous"),
+        ("item,x\na,5%\nb,7\n", "column 'x', row 2: '5%'"),
     ],
 )
 def test_a_doubtful_file_is_refused_by_name_and_row(file, content, message):
@@ -95,12 +109,44 @@ def test_items_have_number_columns_and_text_columns(file):
     assert items.to_dict("list") == {"size, in cm": [1000, 0.5, -2], "text": ["a;b", "1984", "c"]}
 
 
+@pytest.mark.parametrize(
+    ("cells", "meant"),
+    [
+        ("1,5|NA||-2", [1.5, None, None, -2]),
+        ("1.234,5|2.000", [1234.5, 2000]),
+        ("1,234.5|2,000|(3)|−4", [1234.5, 2000, -3, -4]),
+        ("1,234|0,567|1\u00a0234,5", [1.234, 0.567, 1234.5]),
+        ("1.234|2", [1.234, 2]),
+        ("5%|12.5 %", [0.05, 0.125]),
+        ("$5|$0.10", [5, 0.1]),
+        ("007|12|", ["007", "12", None]),
+        ("01/02/2024|13/02/2024|", [pd.Timestamp(2024, 2, 1), pd.Timestamp(2024, 2, 13), None]),
+        ("1/2/2024|1/13/2024 2:00 PM", [pd.Timestamp(2024, 1, 2), pd.Timestamp(2024, 1, 13, 14)]),
+        ("2024-02-01T01:00:00+01:00|3 Mar 2024", [pd.Timestamp(2024, 2, 1), pd.Timestamp(2024, 3, 3)]),
+    ],
+)
+def test_numbers_dates_codes_and_gaps(file, cells, meant):
+    column = read_items(file("item;x\n" + "".join(f"i{k};{x}\n" for k, x in enumerate(cells.split("|")))))[
+        "x"
+    ]
+    assert [None if pd.isna(cell) else cell for cell in column] == meant
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Иван Петров сказал, что это хороший фильм", "cp1251"), ("これはとても良い映画だと思います", "cp932")],
+)
+def test_a_windows_encoding_is_named(file, text, encoding):
+    with pytest.warns(UserWarning, match=encoding):
+        assert read_items(file(f'item,text\na,"{text}"\n'.encode(encoding)))["text"].tolist() == [text]
+
+
 def test_answers_are_checked_while_their_line_is_known(file):
     assert read_answers(file("score,item\n2,007\n3,7\n"), Numbers()).to_dict() == {"007": 2, "7": 3}
-    with pytest.raises(InputError, match="row 3: 'nan'"):
-        read_answers(file("item,gold\na,1\nb,nan\n"), Numbers())
-    with pytest.raises(InputError, match="exactly one column of answers"):
-        read_answers(file("item,gold,other\na,1,2\n"), Numbers())
+    with pytest.raises(InputError, match="row 3: 'inf'"):
+        read_answers(file("item,gold\na,1\nb,inf\n"), Numbers())
+    with pytest.raises(InputError, match="one column of answers"):
+        read_answers(file("item,one,other\na,1,2\n"), Numbers())
 
 
 @pytest.mark.parametrize("content", ["x,y\n1,5\n2,6\n", "ID,x,y\n2,1,5\n3,2,6\n", ",x,y\n0,1,5\n1,2,6\n"])
@@ -130,7 +176,7 @@ def test_any_bytes_give_a_table_or_a_clear_error(tmp_path_factory, content):
     except InputError:
         return
     assert items.index.is_unique
-    assert np.isfinite(items.select_dtypes("number")).all(axis=None)
+    assert not np.isinf(items.select_dtypes("number")).any(axis=None)
 
 
 def test_a_failed_write_leaves_the_old_file(file, monkeypatch):

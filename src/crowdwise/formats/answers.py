@@ -35,17 +35,21 @@ def whole_numbers(column: "pd.Series[Any]") -> "pd.Series[Any]":
 def spelt_out(column: "pd.Series[Any]", task: Task, where: str, commas: bool = False) -> "pd.Series[Any]":
     """One file's answers in plain form, and empty where there is none."""
     if isinstance(task, Numbers):
-        return plain_numbers(column.mask(missing(column), ""), where, commas)
+        return whole_numbers(plain_numbers(column.mask(missing(column), ""), where, commas))
+    distinct = pd.Series(column.unique(), dtype=column.dtype)
     for pattern, problem in (
         (_SPREADSHEET_ERROR, "is a spreadsheet's error. Put the answer back."),
         (_SEVERAL, "holds several answers, which is not supported. Give one class."),
     ):
-        refuse(column, column.str.fullmatch(pattern).to_numpy(bool), where, f"{{}} {problem}".format)
+        bad = column.isin(distinct[distinct.str.fullmatch(pattern)])
+        refuse(column, bad.to_numpy(), where, f"{{}} {problem}".format)
     known = {str(name) for name in getattr(task, "names", ())}
     if mostly_numbers(column):
         column = column.mask(column.isin(set(NO_VALUE) - known), "")
     elif odd := column[column.isin(set(NO_VALUE) - known)].unique().tolist():
         note(f"{where}: {listed(odd)} counts as a class. If it means no answer, empty those cells.")
+    if whole_numbers(distinct).equals(distinct):
+        return column
     return column.where(column.isin(known), whole_numbers(column))
 
 

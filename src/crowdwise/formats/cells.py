@@ -12,7 +12,7 @@ from crowdwise.formats import limits, names
 from crowdwise.formats.decoding import as_utf8
 from crowdwise.formats.delimited import read_delimited
 from crowdwise.formats.grid import Expected
-from crowdwise.formats.records import json_table, parse_json
+from crowdwise.formats.records import json_table, parse_json, regular_lines
 
 _UNREAD = {
     b"\xd0\xcf\x11\xe0": "an old (xls) workbook, or one with a password",
@@ -56,7 +56,8 @@ def read_document(path: Path, expected: Expected) -> Any:
     if fenced := _FENCED.fullmatch(content):
         content = fenced[1]
     if _JSON.match(content) or (path.suffix.lower() in (".json", ".jsonl", ".ndjson") and content.strip()):
-        return parse_json(content, where)
+        table = regular_lines(content, where, expected)
+        return parse_json(content, where) if table is None else table
     return read_delimited(content, where, expected)
 
 

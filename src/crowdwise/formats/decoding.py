@@ -17,7 +17,7 @@ _MARKS = {
 _CODE_PAGES = ["cp932", "gb18030", "cp949", "cp950", "cp874", *(f"cp{page}" for page in range(1250, 1258))]
 # Western text has neither runs of accented letters, nor signs inside words, nor unassigned bytes.
 _NOT_WESTERN = re.compile(
-    rb"[\xc0-\xff]{3}|[\xa1-\xff]{4}|[a-z][\xb3\xb9\xbf\x9f][a-z]|[\x81\x8d\x8f\x90\x9d]"
+    rb"[\xc0-\xff]{3}|[\x80-\xff]{4}|[a-z][\xb3\xb9\xbf\x9f][a-z]|[\x81\x8d\x8f\x90\x9d]"
 )
 _SAMPLE = 1_000_000
 
@@ -27,10 +27,10 @@ def as_utf8(content: bytes, where: str) -> bytes:
     encoding = _evident(content)
     if encoding or not content.isascii():
         try:
-            text: str | None = content.decode(encoding or "utf-8")
+            text = content.decode(encoding or "utf-8")
         except UnicodeDecodeError as error:
-            text = None if encoding else _guessed(content, where)
-            if text is None:
+            text = "" if encoding else _guessed(content, where)
+            if not text:
                 raise _not_text(content[: error.start], where) from error
         content = text.removeprefix("\ufeff").encode()
     if (place := content.find(b"\0")) >= 0:
@@ -49,14 +49,15 @@ def _evident(content: bytes) -> str | None:
     return None
 
 
-def _guessed(content: bytes, where: str) -> str | None:
+def _guessed(content: bytes, where: str) -> str:
+    """The text, or nothing if no code page fits."""
     from charset_normalizer import from_bytes
 
     lines = [line for line in content.splitlines() if not line.isascii()]
     sample = b"\n".join(lines[:2000])[:_SAMPLE]
     lenient = sample.decode("utf-8", "replace")
     if b"\0" in content or len(re.findall(r"[^\0-\x7f]", lenient)) >= 2 * lenient.count("\ufffd"):
-        return None  # Not text, or UTF-8 that is damaged or has something else pasted in.
+        return ""  # Not text, or UTF-8 that is damaged or has something else pasted in.
     encodings = [match.encoding for match in from_bytes(sample, cp_isolation=_CODE_PAGES)]
     for encoding in encodings if _NOT_WESTERN.search(sample) else ["cp1252", *encodings]:
         try:
@@ -69,7 +70,7 @@ def _guessed(content: bytes, where: str) -> str | None:
             "If that is wrong, save it as UTF-8."
         )
         return text
-    return None
+    return ""
 
 
 def _not_text(before: bytes, where: str, problem: str = "is not UTF-8 text") -> InputError:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from crowdwise.errors import InputError
 from crowdwise.formats import limits, names
@@ -29,7 +31,8 @@ HEAD = 30
 # Spaces, no-break spaces and the invisible marks that pasting leaves behind.
 PADDING = " \t\r\n\u00a0\u202f\u3000\u200b\u200e\u200f\ufeff"
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt"}
-_BATCH = 100_000
+_BATCH = 500
+"""Rows at a time. With more alive at once, Python's garbage collector takes most of the time."""
 
 
 @dataclass(frozen=True)
@@ -89,21 +92,27 @@ def split_header(rows: Iterable[Row], where: str, expected: Expected) -> tuple[R
 
 def body_of(rows: Iterator[Row], header: Row, where: str, least: int) -> pd.DataFrame:
     """Rows must have `least` cells, and none that is filled beyond the header."""
-    width, parts, count = len(header[1]), [], 0
-    while batch := list(islice(rows, min(_BATCH, 1 + 10 * _BATCH // width))):
-        limits.CELLS.check(count := count + width * len(batch), where)
+    width, lines = len(header[1]), array("q")
+    chunks: list[list[Any]] = [[] for _ in range(width)]
+    while batch := list(islice(rows, _BATCH)):
+        lines.extend([line for line, _ in batch])
+        limits.CELLS.check(width * len(lines), where)
         for line, row in batch:
             if len(row) == width:
                 continue
             if len(row) < least or "".join(row[width:]).strip(PADDING):
                 raise InputError(
                     f"{where}, row {line}: there are {len(row)} cells, but row {header[0]} names {width} "
-                    "column(s). Start the file with the column names, give each row a cell for every "
+                    "column(s). Start with the column names, give each row a cell for every "
                     "column, and put quotes around a cell that holds the separator."
                 )
             row[:] = (row + [""] * width)[:width]
-        parts.append(pd.DataFrame([row for _, row in batch], [line for line, _ in batch], dtype=TEXT))
-    return pd.concat(parts) if parts else pd.DataFrame(columns=range(width), dtype=TEXT)
+        for chunk, cells in zip(chunks, zip(*(row for _, row in batch), strict=True), strict=True):
+            chunk.append(pa.array(cells, pa.large_string()))
+    columns = (pa.chunked_array(chunk, pa.large_string()).combine_chunks() for chunk in chunks)
+    return pd.DataFrame(
+        {k: pd.array(column, dtype=TEXT) for k, column in enumerate(columns)}, np.array(lines)
+    )
 
 
 def table_of(body: pd.DataFrame, header: Row, where: str, expected: Expected) -> pd.DataFrame:
@@ -124,7 +133,7 @@ def table_of(body: pd.DataFrame, header: Row, where: str, expected: Expected) ->
     if not is_export_header(titles) and _ends_in_total(cells):
         note_left_out(where, [cells.index[-1]], "of totals")
         cells = cells.iloc[:-1]
-    if not len(cells) and not expected.sheet:
+    if not len(cells) and not expected.sheet and not is_export_header(titles):
         raise InputError(f"{where} has column names but is otherwise empty. Add the data below them.")
     cells = _named(cells, titles, f"{where}, row {line}")
     cells.attrs["source"] = where

@@ -27,14 +27,14 @@ def missing(column: "pd.Series[Any]") -> "pd.Series[bool]":
 
 
 def mostly_numbers(column: "pd.Series[Any]") -> bool:
-    given = column[~missing(column)]
-    plain = given.str.fullmatch(PLAIN)
-    numbers = int(plain.sum())
-    if 2 * numbers < len(given):
-        counts = given[~plain].value_counts()
-        like = [len(cell) < 100 and bool(_NUMBER_LIKE.fullmatch(cell)) for cell in counts.index.tolist()]
-        numbers += int(counts[like].sum())
-    return numbers > 0 and 2 * numbers >= len(given)
+    counts = column.value_counts(sort=False)
+    distinct = pd.Series(counts.index)
+    given, plain = ~missing(distinct).to_numpy(), distinct.str.fullmatch(PLAIN).to_numpy(bool)
+    filled, numbers = counts[given].sum(), counts[plain].sum()
+    if 2 * numbers < filled:
+        like = [len(cell) < 100 and bool(_NUMBER_LIKE.fullmatch(cell)) for cell in distinct.tolist()]
+        numbers = counts[like].sum()
+    return bool(numbers > 0 and 2 * numbers >= filled)
 
 
 def has_decimal_commas(cells: pd.DataFrame) -> bool:

@@ -1,14 +1,12 @@
 """Parquet files."""
 
-from typing import Any
-
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
 from crowdwise.errors import InputError
 from crowdwise.formats import grid, limits
-from crowdwise.formats.typed import as_text
+from crowdwise.formats.typed import as_texts
 
 
 def read_parquet(content: bytes, where: str, expected: grid.Expected) -> pd.DataFrame:
@@ -23,12 +21,12 @@ def read_parquet(content: bytes, where: str, expected: grid.Expected) -> pd.Data
         )
         table = file.read(use_threads=False)
         header = ["" if name == "__index_level_0__" else name for name in table.column_names]
-        columns = [_texts(column) for column in table.columns]
+        columns = [as_texts(column) for column in table.columns]
         for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
             if isinstance(index, dict) and index["name"]:  # pandas stores ids that count up as their ends.
                 header.append(str(index["name"]))
                 columns.append(
-                    _texts(pa.array(range(index["start"], index["stop"], index["step"])[: len(table)]))
+                    as_texts(pa.array(range(index["start"], index["stop"], index["step"])[: len(table)]))
                 )
         order = sorted(range(len(header)), key=lambda k: header[k] != "")
         body = pd.DataFrame(dict(enumerate(columns[k] for k in order)), pd.RangeIndex(1, len(table) + 1))
@@ -37,12 +35,3 @@ def read_parquet(content: bytes, where: str, expected: grid.Expected) -> pd.Data
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError, OverflowError) as error:
         raise InputError(f"{where} is a damaged Parquet file. Write it again, or save it as CSV.") from error
     return grid.table_of(body, (1, [header[k] for k in order]), where, expected)
-
-
-def _texts(column: Any) -> Any:
-    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_integer(kind):
-        column.validate(full=True)
-        return pd.array(column.cast(pa.large_string()).fill_null(""), dtype=grid.TEXT)
-    cells = column.to_numpy() if pa.types.is_floating(column.type) else column.to_pylist()
-    return pd.array([as_text(cell) for cell in cells], dtype=grid.TEXT)

@@ -8,15 +8,44 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
 
 from crowdwise.errors import InputError
 from crowdwise.formats import grid, limits
-from crowdwise.formats.typed import as_text
+from crowdwise.formats.platforms import is_export_header
+from crowdwise.formats.typed import as_text, as_texts
 from crowdwise.labels.places import shown
 
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _SPACE = re.compile(r"\s*")
+
+
+def regular_lines(content: bytes, where: str, expected: grid.Expected) -> pd.DataFrame | None:
+    """The table, much sooner, if this is JSON Lines with flat records and one type in each column."""
+    flat = r"\A(?:\s*\{[^{}\[\n]*\}){2,}\s*\z"
+    if not pc.match_substring_regex(pa.array([content], pa.large_binary()), flat)[0].as_py():
+        return None
+    try:
+        first = json.loads(content[: content.index(b"}") + 1])
+        if not first or len(first) > limits.COLUMNS.most or is_export_header(list(first)):
+            return None
+        # Left to itself, Arrow would turn text into dates, and take in any number of new keys.
+        kinds = {str: pa.large_string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+        schema = pa.schema({name: kinds.get(type(cell), pa.large_string()) for name, cell in first.items()})
+        limits.CELLS.check(len(first) * content.count(b"{"), where)
+        table = pyarrow.json.read_json(
+            pa.BufferReader(content),
+            pyarrow.json.ReadOptions(use_threads=False),
+            pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+        )
+        columns = dict(enumerate(map(as_texts, table.columns)))
+    except (ValueError, pa.ArrowException):
+        return None
+    body = pd.DataFrame(columns, pd.RangeIndex(1, len(table) + 1))
+    return grid.table_of(body, (1, table.column_names), where, expected)
 
 
 def parse_json(content: bytes, where: str) -> Any:

@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+
+from crowdwise.formats.grid import TEXT
 
 
 def as_text(cell: Any) -> str:
@@ -28,3 +31,13 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, list) and len(cell) < 2:
         return as_text(cell[0]) if cell else ""
     return json.dumps(cell, ensure_ascii=False, default=str) if isinstance(cell, list | dict) else str(cell)
+
+
+def as_texts(column: Any) -> Any:
+    """Of a column that Arrow has read."""
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_integer(kind):
+        column.validate(full=True)
+        return pd.array(column.cast(pa.large_string()).fill_null(""), dtype=TEXT)
+    cells = column.to_numpy() if pa.types.is_floating(column.type) else column.to_pylist()
+    return pd.array([as_text(cell) for cell in cells], dtype=TEXT)
