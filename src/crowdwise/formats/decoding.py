@@ -19,6 +19,8 @@ _CODE_PAGES = ["cp932", "gb18030", "cp949", "cp950", "cp874", *(f"cp{page}" for 
 _NOT_WESTERN = re.compile(
     rb"[\xc0-\xff]{3}|[\x80-\xff]{4}|[a-z][\xb3\xb9\xbf\x9f][a-z]|[\x81\x8d\x8f\x90\x9d]"
 )
+# Three kana in a row. In a short file the detector takes them for rare Korean syllables.
+_JAPANESE = re.compile(rb"(?:\x82[\x9f-\xf1]|\x83[\x40-\x96]){3}")
 _SAMPLE = 1_000_000
 
 
@@ -59,7 +61,11 @@ def _guessed(content: bytes, where: str) -> str:
     if b"\0" in content or len(re.findall(r"[^\0-\x7f]", lenient)) >= 2 * lenient.count("\ufffd"):
         return ""  # Not text, or UTF-8 that is damaged or has something else pasted in.
     encodings = [match.encoding for match in from_bytes(sample, cp_isolation=_CODE_PAGES)]
-    for encoding in encodings if _NOT_WESTERN.search(sample) else ["cp1252", *encodings]:
+    if _JAPANESE.search(sample):
+        encodings.insert(0, "cp932")
+    elif not _NOT_WESTERN.search(sample):
+        encodings.insert(0, "cp1252")
+    for encoding in encodings:
         try:
             text = content.decode(encoding)
         except UnicodeDecodeError:
