@@ -10,7 +10,19 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from crowdwise.cli import changes, convert, experiments, export, models, pay, serve, setup, sheets, status
+from crowdwise.cli import (
+    changes,
+    convert,
+    experiments,
+    export,
+    models,
+    pay,
+    serve,
+    setup,
+    sheets,
+    status,
+    sync,
+)
 from crowdwise.cli.terminal import say, without_passwords
 from crowdwise.errors import CrowdwiseError
 from crowdwise.formats.notes import FileNote
@@ -41,6 +53,7 @@ for command in (experiments.demo, models.fit, models.predict, experiments.replay
 for step in (setup.init, sheets.ask, sheets.tell, setup.add, status.status, export.export, pay.pay):
     app.command()(step)
 app.command()(serve.serve)
+app.command()(sync.sync)
 app.command()(convert.convert)
 app.add_typer(changes.annotator, name="annotator")
 app.add_typer(changes.request, name="request")

@@ -1,0 +1,101 @@
+"""What an annotator sees of an item, the control that they answer with, and the way back to a label."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import pandas as pd
+
+from crowdwise.errors import InputError
+from crowdwise.formats.platforms.label_studio import _results
+from crowdwise.formats.platforms.rows import Unsupported, text, wording
+from crowdwise.integrations.label_studio.client import Json
+from crowdwise.labels.places import shown
+from crowdwise.labels.tasks import Classes, Numbers, Task
+
+CONTROL = "label"
+MOST_STARS = 10
+_MEDIA = {"Image": "jpe?g|png|gif|webp|bmp", "Audio": "mp3|wav|ogg|flac|m4a"}
+_UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+class Form:
+    """`columns` are those of the items that may be shown, each with its heading."""
+
+    def __init__(self, task: Task, items: pd.DataFrame, columns: Mapping[Any, str]) -> None:
+        self._task = task
+        # Label Studio reads a key as part of a path, so users' own names cannot be keys.
+        self._keys = {column: f"column_{number}" for number, column in enumerate(columns, 1)}
+        self._choices: dict[str, Any] = {}
+        for name in task.names if isinstance(task, Classes) else ():
+            choice = _literal(name) or "(blank)"
+            while choice in self._choices:
+                choice += "'"
+            self._choices[choice] = name
+        view = Element("View")
+        SubElement(view, "Text", name="item", value="$item")
+        for column, key in self._keys.items():
+            SubElement(view, "Header", value=_literal(columns[column]), size="5")
+            SubElement(view, _tag(items[column]), name=key, value=f"${key}")
+        view.append(self._control())
+        self.config = tostring(view, encoding="unicode")
+
+    def data(self, items: pd.DataFrame, item: int) -> dict[str, str]:
+        cells = {key: items[column].iloc[item] for column, key in self._keys.items()}
+        cells = {"item": items.index[item], **cells}
+        return {key: "" if pd.isna(cell) is True else _plain(cell) for key, cell in cells.items()}
+
+    def read(self, annotation: Json) -> tuple[Any, float]:
+        """The label, and its encoded value. Label Studio stores anything, so this may raise InputError."""
+        try:
+            given = _results(annotation, "").get(CONTROL, ())
+        except InputError:
+            given = ()
+        if isinstance(given, Unsupported) or len(given) != 1:
+            raise InputError("it does not hold exactly one answer")
+        label: Any = given[0]
+        if isinstance(self._task, Classes):
+            if label not in self._choices:
+                raise InputError(f"{shown(label)} is not one of the classes")
+            label = self._choices[label]
+        try:
+            return label, float(self._task.encode(pd.Series([label], dtype=object), "")[0])
+        except InputError:
+            raise InputError(f"{shown(label)} is not a number that the campaign allows") from None
+
+    def _control(self) -> Element:
+        common = {"name": CONTROL, "toName": "item", "required": "true"}
+        if isinstance(self._task, Numbers):
+            if self._task.range is None:
+                return Element("Number", common)
+            low, high = map(float, self._task.range)
+            if low == 1 and high in range(3, MOST_STARS + 1):
+                return Element("Rating", common, maxRating=str(int(high)))
+            return Element("Number", common, min=repr(low), max=repr(high))
+        if len(self._choices) < 2:
+            raise InputError(
+                "Label Studio needs the classes to offer, and this campaign knows fewer than two. Start it "
+                "with --classes, or add gold or labels that have every class."
+            )
+        control = Element("Choices", common, choice="single-radio")
+        for choice in self._choices:
+            SubElement(control, "Choice", value=choice)
+        return control
+
+
+def _plain(cell: Any) -> str:
+    return _UNWRITABLE.sub("\ufffd", text(str(cell)))
+
+
+def _literal(name: Any) -> str:
+    """In a config, $word stands for a task's data and has no escape. An invisible joiner breaks it up."""
+    return wording(_plain(name)).replace("$", "$\u2060")
+
+
+def _tag(column: "pd.Series[Any]") -> str:
+    for tag, endings in _MEDIA.items():
+        link = re.compile(rf"https?://[^\s?#]+\.({endings})([?#]\S*)?", re.IGNORECASE)
+        if all(isinstance(cell, str) and link.fullmatch(cell) for cell in column):
+            return tag
+    return "Text"

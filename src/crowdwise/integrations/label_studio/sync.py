@@ -1,0 +1,74 @@
+"""One round: pull what was answered, perhaps ask for more, and push what is open."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from crowdwise.campaign import telling
+from crowdwise.campaign.loop import Campaign
+from crowdwise.formats.names import listed
+from crowdwise.integrations.label_studio.client import Client
+from crowdwise.integrations.label_studio.form import Form
+from crowdwise.integrations.label_studio.links import Links
+from crowdwise.integrations.label_studio.people import match_users
+from crowdwise.integrations.label_studio.projects import find_project, make_project, survey
+from crowdwise.integrations.label_studio.pulling import pull
+from crowdwise.integrations.label_studio.pushing import push, reopen, take_down
+from crowdwise.integrations.label_studio.run import Board, Outcome, Run
+
+
+def sync(
+    campaign: Campaign,
+    client: Client,
+    columns: Mapping[Any, str],
+    emails: Mapping[str, str] | None = None,
+    more: int = 0,
+) -> Outcome:
+    """`columns` are those that annotators may see, with their headings. `emails` is by annotator."""
+    journal, form = campaign._journal, Form(campaign.task, campaign.items(), columns)
+    owner = client.find("GET", "/api/current-user/whoami")
+    if not isinstance(owner, dict) or "id" not in owner:
+        raise client.stranger()
+    with journal.reading() as books:
+        names = [str(person.id) for person in books.people]
+        present = [str(person.id) for person in books.people if person.standing != "erased"]
+    users = match_users(present, client.call("GET", "/api/users/"), emails or {})
+    run = Run(client, Links(journal), form, owner["id"], outcome := Outcome())
+
+    boards = {}
+    for code, name in enumerate(names):
+        if project := find_project(run, code):
+            boards[code] = survey(run, project)
+            if name in users:
+                pull(run, boards[code], users[name])
+    # Only now, so that an answer which was given in time is not counted as late.
+    telling.expire_due(journal)
+    if more:
+        outcome.asked = campaign.ask(more)
+
+    with journal.reading() as books:
+        busy = {order.annotator for order in books.pending.values()}
+    unmatched = []
+    for code, name in enumerate(names):
+        if code in boards:
+            take_down(run, boards[code])
+        if name not in users:
+            unmatched += [name] if name in present and (code in busy or code in boards) else []
+        elif code in busy:
+            board = boards.get(code) or _first_board(run, code)
+            reopen(run, board, users[name])
+            push(run, board)
+            outcome.pages[name] = f"{client.url}/projects/{board.project.id}/data?labeling=1"
+    if unmatched:
+        outcome.warnings.append(
+            f"Nothing was pushed or pulled for {listed(unmatched)}: Label Studio has no user with that "
+            "e-mail address. Have them sign up, or give their address in --users."
+        )
+    return outcome
+
+
+def _first_board(run: Run, annotator: int) -> Board:
+    lost = run.links.projects(annotator)
+    project = make_project(run, annotator)
+    if lost:
+        run.warn(project, f"it replaces project {lost[0].id}, which is not on this server. Its labels stay.")
+    return survey(run, project)
