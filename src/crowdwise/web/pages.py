@@ -1,0 +1,44 @@
+"""Rendering the pages. Their addresses are all relative, so that a proxy may put them under any path."""
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from fastapi.responses import HTMLResponse, Response
+from jinja2 import ChoiceLoader, Environment, PackageLoader
+
+from crowdwise.report.page import templates as report_templates
+
+PRIVATE = {"Cache-Control": "no-store", "X-Robots-Tag": "noindex"}
+
+
+@cache
+def templates() -> Environment:
+    loaders = [PackageLoader("crowdwise.web"), PackageLoader("crowdwise.report")]
+    return report_templates().overlay(loader=ChoiceLoader(loaders))
+
+
+def page(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    html = templates().get_template(template).render(values)
+    return HTMLResponse(html.encode(errors="replace"), status, PRIVATE)
+
+
+def message(status: int, title: str, text: str) -> HTMLResponse:
+    return page("message.html", status, title=title, text=text)
+
+
+def no_such_link() -> HTMLResponse:
+    return message(
+        404,
+        "This link does not work",
+        "It may be incomplete, or have been replaced or ended. Ask whoever sent it for a new one.",
+    )
+
+
+def see(address: str) -> Response:
+    return Response(status_code=303, headers=PRIVATE | {"Location": address})
+
+
+def script(name: str) -> Response:
+    source = files("crowdwise.web").joinpath("static", name).read_bytes()
+    return Response(source, media_type="text/javascript", headers={"Cache-Control": "no-cache"})
