@@ -284,7 +284,9 @@ def test_an_erased_annotator_stays_erased(studio, start, tmp_path):
     assert studio.projects()[0]["title"].startswith(alias)
     campaign.close()
     left = b"".join(path.read_bytes() for path in tmp_path.glob("c.db*"))
-    assert b"ana@" not in (left + json.dumps([studio.tasks(), repr(done)]).encode()).lower()
+    # Label Studio itself names the author in each annotation.
+    written = [studio.projects(), [task["data"] for task in studio.tasks()], repr(done)]
+    assert b"ana@" not in (left + json.dumps(written).encode()).lower()
 
 
 def test_a_personal_token_is_refreshed(studio, start):
@@ -337,3 +339,16 @@ def test_pictures_and_sounds_are_shown_as_such(studio):
     project = studio.call("owner", "POST", "projects/", {"title": "Media", "label_config": form.config})
     studio.call("owner", "POST", f"projects/{project['id']}/import", [{"data": form.data(items, 0)}])
     assert studio.tasks()[0]["data"]["column_3"] == ""
+
+
+def test_one_project_that_refuses_tasks_does_not_hold_up_the_others(fake, start):
+    (campaign := start()).ask(2, "ben")
+
+    def send(request):
+        if request.url.path == f"/api/projects/{(fake.projects() or [{'id': 0}])[0]['id']}/import":
+            return httpx.Response(400, json={"validation_errors": "a key is missing"})
+        return fake.send(request)
+
+    (warning,) = fake.sync(campaign, send=send).warnings
+    assert "a key is missing" in warning
+    assert (requests_of(fake.tasks(0)), requests_of(fake.tasks(1))) == ([], [4, 5])

@@ -6,7 +6,7 @@ from typing import Any
 from crowdwise.campaign import telling
 from crowdwise.campaign.loop import Campaign
 from crowdwise.formats.names import listed
-from crowdwise.integrations.label_studio.client import Client
+from crowdwise.integrations.label_studio.client import Client, Refused
 from crowdwise.integrations.label_studio.form import Form
 from crowdwise.integrations.label_studio.links import Links
 from crowdwise.integrations.label_studio.people import match_users
@@ -55,8 +55,11 @@ def sync(
             unmatched += [name] if name in present and (code in busy or code in boards) else []
         elif code in busy:
             board = boards.get(code) or _first_board(run, code)
-            reopen(run, board, users[name])
-            push(run, board)
+            try:
+                push(run, board)
+                reopen(run, board, users[name])
+            except Refused as error:  # One project that someone has spoilt must not hold up the others.
+                run.warn(board.project, f"not all of its open requests can be answered. {error}")
             outcome.pages[name] = f"{client.url}/projects/{board.project.id}/data?labeling=1"
     if unmatched:
         outcome.warnings.append(
