@@ -15,7 +15,7 @@ import numpy as np
 
 from crowdwise.campaign import access, asking, records, telling
 from crowdwise.campaign.account import ZERO
-from crowdwise.campaign.books import Books
+from crowdwise.campaign.books import Books, Order
 from crowdwise.campaign.loop import Campaign
 from crowdwise.campaign.money import tidy
 from crowdwise.campaign.payouts import rule_in_words
@@ -31,6 +31,10 @@ BY_LOT = 32
 
 class NotYours(InputError):
     """The request is someone else's, or does not exist. The message is the same for both."""
+
+
+class AlreadyClosed(InputError):
+    """The request was answered otherwise, or skipped. Only the owner can change that."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,11 @@ def suggest(campaign: Campaign, annotators: Sequence[Id], each: int) -> Suggesti
         market = asking.market_of(books, situation.evidence.labels, room, None, None, count)
         policy = asking.settling(campaign._policy, books, count)
         items: dict[str, list[int]] = {}
-        for item, code in asking.plan(policy, situation, market, count, books.settings.seed):
+        picks = asking.plan(policy, situation, market, count, books.settings.seed)
+        if policy is not campaign._policy:
+            # Second opinions come first, and would exceed their share, as only a queue's head is used.
+            np.random.default_rng([books.settings.seed, len(books.orders)]).shuffle(picks)
+        for item, code in picks:
             items.setdefault(str(books.people[code].id), []).append(item)
         error, reached = estimated_error(campaign), asking.wanted_error_reached(books, fitter)
         fitter.keep()
@@ -88,6 +96,8 @@ class Desk:
 
     def __init__(self, campaign: Campaign) -> None:
         self._journal = campaign._journal
+        with self._journal.reading():
+            self._journal.store.expect_traffic()
 
     def holder(self, secret: str) -> Id | None:
         return access.holder(self._journal, secret)
@@ -110,8 +120,9 @@ class Desk:
     def item(self, request: int) -> dict[str, Any]:
         """The cells of a request's item, as they were given."""
         with self._journal.reading() as books:
-            row = books.items.iloc[[books.orders[request - 1].item]]
-            return {str(name): row[name].tolist()[0] for name in row}
+            position = books.orders[request - 1].item
+            row = books.items.iloc[position : position + 1]
+        return dict(zip(map(str, row.columns), row.to_numpy(object)[0].tolist(), strict=True))
 
     def next(
         self, annotator: Id, suggested: Iterable[int], reached: bool | None = None
@@ -120,11 +131,8 @@ class Desk:
 
         reached: whether the wanted error is, or None to go by the last estimate in the history.
         """
-        telling.expire_due(self._journal)
-        with self._journal.reading() as books:
-            if (found := _waiting(books, books.code(annotator), reached)) is not None:
-                return found
         with self._journal.writing() as books:
+            telling.expire_due(self._journal)
             if (found := _waiting(books, code := books.code(annotator), reached)) is not None:
                 return found
             had = books.people[code].items
@@ -136,12 +144,21 @@ class Desk:
 
     def tell(self, annotator: Id, request: int, label: Any, seconds: float | None = None) -> None:
         with self._journal.writing() as books:
-            _check_owner(books, annotator, request)
-            telling.tell_one(self._journal, request, label, False, seconds)
+            order = _own(books, annotator, request)
+            # Or they could gather any number of requests by skipping, and answer past the budget and quota.
+            if order.state == "skipped":
+                raise AlreadyClosed(f"You have skipped request {request}, so it takes no answer.")
+            try:
+                telling.tell_one(self._journal, request, label, False, seconds)
+            except InputError:
+                if order.answered is None:
+                    raise
+                raise AlreadyClosed(f"You have given request {request} another answer already.") from None
 
     def skip(self, annotator: Id, request: int) -> None:
         with self._journal.writing() as books:
-            _check_owner(books, annotator, request)
+            if _own(books, annotator, request).answered is not None:
+                raise AlreadyClosed(f"You have answered request {request}, so it cannot be skipped.")
             telling.close(self._journal, [request], "skipped")
 
     def note(self, made: Suggestions) -> None:
@@ -152,11 +169,12 @@ class Desk:
                 self._journal.add(records.ErrorEstimated(made.labels, made.error))
 
 
-def _check_owner(books: Books, annotator: Id, request: int) -> None:
+def _own(books: Books, annotator: Id, request: int) -> Order:
     if not (
         1 <= request <= len(books.orders) and books.orders[request - 1].annotator == books.code(annotator)
     ):
         raise NotYours(f"You have no request {shown(request)}.")
+    return books.orders[request - 1]
 
 
 def _waiting(books: Books, code: int, reached: bool | None) -> asking.Request | NoWork | None:

@@ -56,6 +56,7 @@ class Journal:
                 raise
             finally:
                 self._writing = False
+        self.store.sync()  # Outside the lock, so that the next writer need not wait for the disk as well.
 
     def glance(self) -> Books:
         """The books without the lock: they may be behind the store, or in the middle of a change."""

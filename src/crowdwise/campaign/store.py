@@ -28,6 +28,12 @@ class Store(Protocol):
     def remember(self, cache: Any) -> None:
         """Keep a sampler's state beside the journal. Only while writing."""
 
+    def expect_traffic(self) -> None:
+        """Prepare for many small changes a second, until `close`. No guarantee is weakened."""
+
+    def sync(self) -> None:
+        """Follows every `writing`, and returns once that is on disk. Many threads may call it at once."""
+
     def close(self) -> None: ...
 
 
@@ -70,6 +76,12 @@ class MemoryStore:
 
     def remember(self, cache: Any) -> None:
         self._cache = cache
+
+    def expect_traffic(self) -> None:
+        pass
+
+    def sync(self) -> None:
+        pass
 
     def close(self) -> None:
         pass

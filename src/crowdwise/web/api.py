@@ -15,7 +15,9 @@ from crowdwise.campaign.records import Id
 from crowdwise.labels.tasks import Classes, Numbers
 from crowdwise.web.site import SiteDep
 
-Cell = StrictStr | StrictBool | StrictInt | StrictFloat
+Whole = Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)]
+Cell = StrictStr | StrictBool | Whole | StrictFloat
+Label = Annotated[StrictStr, Field(pattern=r"\S")] | StrictBool | Whole | StrictFloat
 _bearer = HTTPBearer(auto_error=False, description="The last part of an annotator's link, or of the owner's.")
 
 
@@ -32,7 +34,8 @@ router = APIRouter(
     },
 )
 _NOT_YOURS: dict[int | str, dict[str, Any]] = {
-    404: {"model": Problem, "description": "You have no such request."}
+    404: {"model": Problem, "description": "You have no such request."},
+    409: {"model": Problem, "description": "You have skipped it, or given another answer."},
 }
 
 
@@ -81,7 +84,7 @@ class Skipped(_Body):
 
 
 class Told(Skipped):
-    label: Cell
+    label: Label
     seconds: StrictFloat | None = Field(None, gt=0, description="How long the answer took.")
 
 

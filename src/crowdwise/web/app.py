@@ -3,17 +3,15 @@
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib import import_module
-from importlib.util import find_spec
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
-from crowdwise.campaign.desk import NotYours
+from crowdwise.campaign.desk import AlreadyClosed, NotYours
 from crowdwise.campaign.loop import Location
 from crowdwise.errors import CrowdwiseError, InputError
-from crowdwise.web import api
+from crowdwise.web import api, dashboard, labelling, prolific
 from crowdwise.web.guards import Guards
 from crowdwise.web.site import Options, Site
 
@@ -45,15 +43,14 @@ def create_app(location: Location, options: Options, owner_secret: str) -> FastA
     app.state.site = site
     app.add_middleware(Guards, site=site)
     app.include_router(api.router)
-    for name in ("labelling", "dashboard", "prolific"):
-        if find_spec(f"crowdwise.web.{name}"):
-            app.include_router(import_module(f"crowdwise.web.{name}").router, include_in_schema=False)
+    for pages in (labelling, dashboard, prolific):
+        app.include_router(pages.router, include_in_schema=False)
     return app
 
 
 async def _refused(_: Request, error: CrowdwiseError) -> JSONResponse:
     if isinstance(error, InputError):
-        return JSONResponse({"detail": str(error)}, 404 if isinstance(error, NotYours) else 422)
+        return JSONResponse({"detail": str(error)}, {NotYours: 404, AlreadyClosed: 409}.get(type(error), 422))
     log.error("A request failed. %s", error)  # It may name the database, which is for the owner alone.
     return JSONResponse({"detail": "The server cannot do this now. Try again."}, 503, {"Retry-After": "1"})
 
@@ -62,4 +59,7 @@ async def _malformed(_: Request, error: RequestValidationError) -> JSONResponse:
     """One sentence, which does not quote what was sent."""
     first = error.errors()[0]
     place = ".".join(map(str, first["loc"][:4])).encode(errors="replace").decode()
-    return JSONResponse({"detail": f"{place}: {first['msg']}."}, 422)
+    problem = f"{place}: {first['msg']}."
+    if place.startswith("body.label."):  # There is one error for each type that a label may have.
+        problem = "The label must be a finite number, true or false, or text that is not blank."
+    return JSONResponse({"detail": problem}, 422)

@@ -35,6 +35,7 @@ class Planner:
         """The items taken from queues, and each one's draws, since the plan under way began."""
         self._reached: bool | None = None
         self._lock, self._wanted, self._stopped = threading.Lock(), threading.Event(), threading.Event()
+        self._wanted.set()  # The process starts, and fits the model, before anyone comes.
         self._thread = threading.Thread(target=self._run, name="planner", daemon=True)
         self._thread.start()
 
@@ -77,6 +78,8 @@ class Planner:
                 if not self._stopped.is_set():
                     log.warning("Planning failed. Until it works again, items are chosen by lot. %s", error)
                     self._stopped.wait(REST_AFTER_FAILURE)
+                    if self._seen:
+                        self._wanted.set()
 
     def _plan(self) -> None:
         with self._lock:

@@ -61,14 +61,15 @@ def _sqlite(path: Path, create: bool) -> Database:
     uri = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
 
     def connect() -> sqlite3.Connection:
-        # A rollback journal, not a write-ahead log, so that a campaign at rest is always one file.
+        # A rollback journal, so that a campaign at rest is one file. Only a server has a write-ahead log.
         connection = sqlite3.connect(uri, PATIENCE, isolation_level=None, check_same_thread=False, uri=True)
         for pragma in ("synchronous = EXTRA", "fullfsync = ON", "secure_delete = ON"):
             connection.execute(f"PRAGMA {pragma}")
         return connection
 
     engine = create_engine("sqlite://", creator=connect, poolclass=QueuePool, hide_parameters=True)
-    return Database(str(path), engine, ("BEGIN IMMEDIATE",), file=path)
+    scrub = ("PRAGMA wal_checkpoint(TRUNCATE)",)
+    return Database(str(path), engine, ("BEGIN IMMEDIATE",), scrub, file=path.resolve())
 
 
 def _postgres(text: str) -> Database:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -34,6 +35,9 @@ class SqlStore:
         self._writer: Connection | None = None
         self._failure: str | None = None
         self._renamed = False
+        self._served: os.stat_result | None = None
+        self._log: int | None = None
+        """The descriptor of the write-ahead log, if it is `sync` that syncs it and not the commit."""
 
     @classmethod
     def create(cls, location: str | os.PathLike[str], first: Sequence[Record]) -> Self:
@@ -101,6 +105,7 @@ class SqlStore:
     @contextmanager
     def writing(self) -> Iterator[None]:
         self._renamed = False
+        self._refuse_if_moved()
         with self._locked() as connection:
             self._version(connection)  # A newer release may have upgraded it since it was opened.
             yield
@@ -108,7 +113,8 @@ class SqlStore:
             # The change is stored. If this fails, the server's own vacuum removes the old row later.
             with suppress(CrowdwiseError), self._connection() as connection:
                 for statement in self._database.scrub:
-                    connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(statement)
+                    alone = connection.execution_options(isolation_level="AUTOCOMMIT")
+                    alone.exec_driver_sql(statement).close()
 
     def append(self, position: int, record: Record) -> None:
         stored: Any = record
@@ -144,8 +150,53 @@ class SqlStore:
             connection.execute(schema.cache.delete())
             connection.execute(schema.cache.insert(), encode(cache))
 
+    def expect_traffic(self) -> None:
+        """With a write-ahead log SQLite syncs once for a change, not five times, and readers delay nobody."""
+        if (file := self._database.file) is None or self._served is not None:
+            return
+        with self._connection() as connection:
+            mode = connection.exec_driver_sql("PRAGMA journal_mode = WAL").scalar()
+            self._version(connection)  # From its first read on, a connection keeps the log in place.
+            self._served = file.stat()
+            if mode == "wal" and sys.platform == "linux":
+                # NORMAL lacks only the sync of the log after each commit, and of its folder at first.
+                os.fsync(folder := os.open(file.parent, os.O_RDONLY))
+                os.close(folder)
+                self._log = os.open(f"{file}-wal", os.O_RDONLY)
+                connection.exec_driver_sql("PRAGMA synchronous = NORMAL").close()
+
+    def sync(self) -> None:
+        if (log := self._log) is not None:
+            try:
+                os.fsync(log)
+            except OSError as error:
+                raise CrowdwiseError(
+                    f"{self._database.name} cannot be synced ({error.strerror}), so the last change may be "
+                    "lost. Check the disk."
+                ) from None
+
     def close(self) -> None:
+        """The last to close folds a write-ahead log back into the file, even one left by a killed server."""
+        if self._database.file and os.path.exists(f"{self._database.file}-wal"):
+            with suppress(CrowdwiseError), self._connection() as connection:
+                for statement in ("PRAGMA busy_timeout = 0", "PRAGMA journal_mode = DELETE"):
+                    connection.exec_driver_sql(statement).close()
         self._database.engine.dispose()
+        log, self._log = self._log, None
+        if log is not None:
+            os.close(log)
+
+    def _refuse_if_moved(self) -> None:
+        """SQLite notices this by itself only with a rollback journal."""
+        if self._served is not None and self._database.file:
+            with suppress(OSError):
+                if os.path.samestat(self._served, self._database.file.stat()):
+                    return
+            raise self._moved()
+
+    def _moved(self) -> CrowdwiseError:
+        name = self._database.name
+        return CrowdwiseError(f"{name} was moved or deleted while it was open. Nothing was changed.")
 
     def _version(self, connection: Connection) -> str:
         version = connection.scalar(select(schema.version.c.version_num))
@@ -196,7 +247,7 @@ class SqlStore:
         try:
             yield
         except BaseException:
-            self.close()
+            self._database.engine.dispose()
             raise
 
     def _explained(self, error: DBAPIError) -> CrowdwiseError:
@@ -212,7 +263,7 @@ class SqlStore:
                 "all that was stored before is safe. Free some space and try again."
             )
         if code == "SQLITE_READONLY_DBMOVED":
-            return CrowdwiseError(f"{name} was moved or deleted while it was open. Nothing was changed.")
+            return self._moved()
         if code.startswith(("SQLITE_BUSY", "55P03")):
             return CrowdwiseError(
                 f"Another process has held {name} for too long. Nothing was changed. Try again."

@@ -1,0 +1,124 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from crowdwise import Campaign
+from crowdwise.campaign.access import Refused
+from crowdwise.campaign.desk import AlreadyClosed, Desk, suggest
+from crowdwise.errors import CrowdwiseError, InputError
+
+ITEMS = pd.DataFrame({"x": np.linspace(-1, 1, 40)})
+
+
+def start(location=None, **settings):
+    terms = {"items": ITEMS, "task": "number", "price": "0.10", "annotators": ["ana", "ben"]} | settings
+    return (campaign := Campaign.create(location, **terms)), Desk(campaign)
+
+
+def test_a_stale_suggestion_asks_no_pair_twice():
+    campaign, desk = start()
+    campaign.add_labels(pd.DataFrame({"item": [3], "annotator": "ana", "label": 1}))
+    items = []
+    for _ in range(39):
+        items.append((request := desk.next("ana", [3, 7, 5])).item)
+        desk.skip("ana", request.id)
+    assert (items[:2], sorted(items)) == ([7, 5], [k for k in range(40) if k != 3])
+    assert desk.next("ana", [7]) == "pool"
+
+
+def test_threads_keep_to_the_budget_with_fee_and_bonus(tmp_path):
+    campaign, desk = start(tmp_path / "job.db", annotators=range(8), budget="0.95", fee="0.2", bonus="0.10")
+    with campaign, ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(lambda who: desk.next(who % 8, []), range(16)))
+        assert found[:8] == found[8:]
+        assert (found.count("budget"), campaign.status().reserved) == (10, Decimal("0.72"))
+
+
+def test_a_pause_keeps_the_open_request_and_an_expired_one_is_still_paid():
+    campaign, desk = start()
+    request = desk.next("ana", [])
+    campaign.pause("ana")
+    assert desk.next("ana", []) == request
+    campaign.expire(request.id)
+    assert desk.next("ana", []) == "paused"
+    desk.tell("ana", request.id, 2)
+    assert (desk.seat("ana").earned, desk.seat("ben").earned) == (Decimal("0.10"), 0)
+
+
+def test_a_participant_gets_a_quota_and_no_one_elses_account():
+    _, desk = start()
+    assert desk.holder(desk.enrol("p1", 1, 1)) == "p1"
+    for name, reason in [("p1", "known"), ("ana", "known"), ("p2", "full")]:
+        with pytest.raises(Refused) as refusal:
+            desk.enrol(name, 1, 1)
+        assert refusal.value.reason == reason
+    desk.skip("p1", desk.next("p1", []).id)
+    desk.tell("p1", desk.next("p1", []).id, 1)
+    assert desk.next("p1", []) == "quota"
+    with pytest.raises(AlreadyClosed):
+        desk.tell("p1", 1, 1)
+
+
+def test_links_are_kept_as_digests_and_can_be_ended(tmp_path):
+    with start(path := tmp_path / "job.db")[0] as campaign:
+        secrets = [campaign.invite(who) for who in ("ana", "ana", "ben", "new")]
+        campaign.revoke("ben")
+        with pytest.raises(InputError, match="no link"):
+            campaign.revoke("ben")
+    assert not any(secret.encode() in path.read_bytes() for secret in secrets)
+    with Campaign.open(path) as campaign:
+        assert list(map(Desk(campaign).holder, [*secrets, ""])) == [None, "ana", None, "new", None]
+
+
+def test_suggestions_reserve_nothing_and_the_wanted_error_stops_the_work():
+    campaign, desk = start(stop_at=100)
+    campaign.add_labels(pd.DataFrame({"item": range(32), "annotator": "ben", "label": np.arange(32) % 5}))
+    made = suggest(campaign, ["ben", "stranger"], 3)
+    assert list(made.items) == ["ben"]
+    assert len(set(made.items["ben"]) & set(range(32, 40))) == 3
+    assert (made.reached, campaign.pending()) == (True, [])
+    desk.note(made)
+    assert desk.next("ana", [], True) == desk.next("ana", []) == "error"
+    campaign.stop_at(None)
+    assert desk.next("ana", [4], True).item == 4
+
+
+def test_a_targets_sampler_resumes_between_plans(tmp_path, monkeypatch):
+    monkeypatch.setattr("crowdwise.models.bias.inference.SWEEPS", (40, 40))
+    campaign, desk = start(tmp_path / "job.db", task="class", target="ana")
+    model, starts = campaign._fitter.model, []
+    campaign._fitter.model = lambda evidence, rng, warm: starts.append(warm) or model(evidence, rng, warm)
+    with campaign:
+        campaign.add_labels(pd.DataFrame({"item": [0, 39], "annotator": "ana", "label": ["no", "yes"]}))
+        for _ in range(2):
+            desk.tell("ben", desk.next("ben", suggest(campaign, ["ben"], 2).items["ben"]).id, "no")
+    assert [warm is None for warm in starts] == [True, False]
+
+
+def test_a_served_file_is_synced_erases_and_goes_back_to_being_one(tmp_path, monkeypatch):
+    campaign, desk = start(path := tmp_path / "job.db")
+    campaign.invite("a-name-to-forget")
+    with Campaign.open(path) as elsewhere:
+        elsewhere.erase("a-name-to-forget")
+    assert not any(b"a-name-to-forget" in file.read_bytes() for file in tmp_path.iterdir())
+    request, synced = desk.next("ana", []), []
+    if campaign._journal.store._log is not None:
+        monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+        desk.tell("ana", request.id, 1)
+        assert synced == [os.stat(f"{path}-wal").st_ino]
+    campaign.close()
+    assert os.listdir(tmp_path) == ["job.db"]
+    assert path.read_bytes()[18:20] == b"\x01\x01"  # SQLite's mark of a rollback journal.
+
+
+def test_nothing_is_acknowledged_once_the_file_is_gone(tmp_path):
+    campaign, desk = start(path := tmp_path / "job.db")
+    with campaign:
+        request = desk.next("ana", [])
+        path.unlink()
+        with pytest.raises(CrowdwiseError, match="moved or deleted"):
+            desk.tell("ana", request.id, 1)
