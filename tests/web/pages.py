@@ -20,10 +20,11 @@ DASHBOARD = f"/owner/{OWNER}"
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
 
 
-def without_workers(monkeypatch):
+def without_workers(monkeypatch, analyst=False):
     """Starting a process takes seconds. Items then go out by lot, and analyses run in the server's."""
     monkeypatch.setattr(Planner, "_plan", lambda planner: None)
-    monkeypatch.setattr(Site, "analyse", lambda site, function, *rest: function(site.campaign, *rest))
+    if not analyst:
+        monkeypatch.setattr(Site, "analyse", lambda site, function, *rest: function(site.campaign, *rest))
 
 
 def application(folder, options=None, *, items=None, task="class", **settings):

@@ -36,9 +36,8 @@ def browser():
 
 @pytest.fixture
 def serve(tmp_path, monkeypatch):
-    def start(*options, workers=False, **settings):
-        if not workers:
-            without_workers(monkeypatch)
+    def start(*options, analyst=False, **settings):
+        without_workers(monkeypatch, analyst)
         return stack.enter_context(on_loopback(application(tmp_path, *options, **settings)))
 
     with ExitStack() as stack:
@@ -78,7 +77,7 @@ def fits(page):
 @pytest.mark.parametrize("task", ["number", "class"])
 def test_two_annotators_label_and_the_dashboard_shows_it(serve, visit, task):
     site, campaign = serve(
-        {"instructions": "Be fair."}, workers=task == "number", task=task, price="0.25", budget=1
+        {"instructions": "Be fair."}, analyst=task == "number", task=task, price="0.25", budget=1
     )
     owner, links = visit(site + DASHBOARD), []
     for name in ["ann", "bob"]:
@@ -86,6 +85,10 @@ def test_two_annotators_label_and_the_dashboard_shows_it(serve, visit, task):
         owner.get_by_role("button", name="Invite").click()
         expect(owner.locator("#invited h2")).to_contain_text(name)
         links.append(owner.get_by_label("Private link").input_value())
+    with owner.expect_request(lambda request: request.is_navigation_request()) as reloaded:
+        owner.reload()
+    assert reloaded.value.method == "GET"
+    assert owner.locator("#invited").count() == 0
     ann, bob = visit(links[0]), visit(links[1], "phone")
     expect(ann.get_by_text("Be fair.")).to_be_visible()
     expect(ann.get_by_text("Every answer earns its price")).to_be_visible()
@@ -117,6 +120,9 @@ def test_an_answer_survives_a_double_click_a_lost_connection_and_a_reload(serve,
     page = visit(link := f"{site}/a/{campaign.invite('ann')}")
     page.get_by_role("button", name="fine").dblclick(delay=60)
     after(page, 1)
+    page.mouse.down(click_count=2)  # The second half of a slow double click, on the next item.
+    page.mouse.up(click_count=2)
+    assert page.locator(".chosen").count() == 0
 
     page.context.set_offline(True)
     page.keyboard.press("2")

@@ -55,16 +55,20 @@ def arrive(site: SiteDep, request: Request) -> Response:
     return response
 
 
+def most_skips(quota: int) -> int:
+    return max(FEWEST_SKIPS, quota // 2)
+
+
 def skips_left(person: Member) -> int | None:
-    """A participant may skip half as many items as they are to answer. None means no limit."""
-    return None if person.quota is None else max(0, max(FEWEST_SKIPS, person.quota // 2) - person.skipped)
+    """None means no limit."""
+    return None if person.quota is None else max(0, most_skips(person.quota) - person.skipped)
 
 
 def has_completed(person: Member, reason: str) -> bool:
-    """When the work runs out early they are not to blame, unless they skipped more than they answered."""
+    """When the work runs out early they are not to blame, unless their skips used it up."""
     if person.quota is None or reason == "paused":
         return False
-    return reason == "quota" or person.answered >= person.skipped
+    return reason == "quota" or person.skipped <= min(person.answered, most_skips(person.quota))
 
 
 def completion_address(code: str) -> str:

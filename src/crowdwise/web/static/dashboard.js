@@ -9,7 +9,8 @@ const source = document.querySelector("[data-source]").dataset.source;
 history.replaceState(null, "", source + location.hash);
 
 function renew(part, fresh) {
-  const inUse = part.matches(":has(.actions:hover, :focus-visible)") || getSelection().containsNode(part, true);
+  const selected = !getSelection().isCollapsed && getSelection().containsNode(part, true);
+  const inUse = selected || part.matches(":has(.actions:hover, :focus-visible)");
   if (served.get(part.id) === fresh.innerHTML || inUse) return;
   served.set(part.id, fresh.innerHTML);
   const open = [...part.querySelectorAll("details")].map((panel) => panel.open);
