@@ -101,6 +101,7 @@ def watch(run: Run) -> None:
     while not run.killed.wait(2):
         try:
             with run.connect() as connection:
+                call(connection, OWNER, "GET", f"/owner/{OWNER}")
                 run.status = call(connection, OWNER, "GET", "/api/status")
         except (OSError, HTTPException) as error:
             run.failed(error)
@@ -114,10 +115,10 @@ def family(pid: int) -> list[int]:
     return [pid, *(member for child in children for member in family(int(child)))]
 
 
-def megabytes(pid: int) -> float:
-    """The most that a process has had in memory, or 0 once it has ended."""
+def megabytes(pid: int, file: str = "status", figure: str = "VmHWM") -> float:
+    """By default the most that a process has had in memory. It is 0 once the process has ended."""
     with suppress(OSError):
-        if found := re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text()):
+        if found := re.search(rf"{figure}:\s+(\d+)", Path(f"/proc/{pid}/{file}").read_text()):
             return int(found[1]) * 1024 / 1e6
     return 0
 
@@ -141,7 +142,11 @@ def measure(path: Path, task: str, seconds: int) -> None:
             busy = -processor_seconds(server.pid)
             jobs = [pool.submit(annotate, run, who, secret, answer) for who, secret in enumerate(secrets)]
             jobs.append(pool.submit(watch, run))
-            time.sleep(seconds)
+            together, end = 0.0, time.monotonic() + seconds
+            while time.monotonic() < end:
+                time.sleep(0.5)
+                shares = [megabytes(pid, "smaps_rollup", "Pss") for pid in family(server.pid)]
+                together = max(together, sum(shares))
             busy += processor_seconds(server.pid)
             peaks = {pid: megabytes(pid) for pid in family(server.pid)}
         finally:
@@ -163,7 +168,11 @@ def measure(path: Path, task: str, seconds: int) -> None:
     print("Wait in ms: median {:.0f}, 95% {:.0f}, most {:.0f}".format(*np.percentile(waits, [50, 95, 100])))
     print(f"The server's own processor time: {1000 * busy / len(waits):.1f} ms an answer")
     print(f"Errors: {len(run.errors)}, and lines logged: {len(logged)}", *run.errors[:3], *logged[:3])
-    print(f"Peak memory in MB: {sum(peaks.values()):.0f} =", " + ".join(f"{p:.0f}" for p in peaks.values()))
+    print(f"Most memory at once, sampled twice a second, shared pages counted once: {together:.0f} MB")
+    print(
+        f"Each process's own peak: {sum(peaks.values()):.0f} =",
+        " + ".join(f"{p:.0f}" for p in peaks.values()),
+    )
     print(f"Chosen by the policy: {run.status.get('planned')}, by lot: {run.status.get('by_lot')}")
     print(
         f"After SIGKILL: {lost} of {len(run.acknowledged)} acknowledged answers lost, {left} processes left"
