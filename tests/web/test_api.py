@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from web.served import OWNER, ask, bearer, serving, tell
 
+from crowdwise.campaign.desk import Desk
 from crowdwise.web.site import Options
 
 
@@ -64,16 +65,30 @@ def test_a_bad_answer_is_refused_and_changes_nothing(tmp_path, monkeypatch, task
         assert (campaign.status().labels, campaign.status().pending) == (0, 1)
 
 
-def test_cells_and_ids_come_as_they_were_given(tmp_path, monkeypatch):
+def test_cells_and_ids_come_as_they_were_given_but_for_answers(tmp_path, monkeypatch):
     cells = {"text": "<b>café</b>", "n": 2**53 + 1, "x": np.nan}
-    items = pd.DataFrame([cells], index=["007"])
+    rows = [cells, {"text": "a", "n": 5, "x": 1.0}, {"text": "b", "n": 3, "x": 2.5}]
+    items = pd.DataFrame(rows, index=["007", "a", "b"]).assign(gold_label="no", truth=[1.5, 0.2, 3.0])
     terms = {"task": "class", "classes": ["01", "no"], "gold": pd.Series({"007": "no"})}
     with serving(tmp_path, monkeypatch, items=items, **terms) as (client, campaign):
-        request = ask(client, ana := campaign.invite("ana"))
+        ana = campaign.invite("ana")
+        campaign.ask(1, "ana", among=pd.DataFrame({"item": ["007"], "annotator": "ana"}))
+        request = ask(client, ana)
         assert (request["item"], request["cells"]) == ("007", cells | {"x": None})
         assert set(request) == {"id", "item", "cells", "price", "asked"}
         assert client.get("/api/me", headers=bearer(ana)).json()["classes"] == ["01", "no"]
         assert [tell(client, ana, 1, label).status_code for label in ("maybe", "01")] == [422, 204]
+
+
+def test_a_participant_cannot_skip_through_the_pool(tmp_path, monkeypatch):
+    with serving(tmp_path, monkeypatch) as (client, campaign):
+        secret = Desk(campaign).enrol("visitor", quota=4, places=1)
+        skips = [{"request": 1}, {"request": 2}, {"request": 3}, {"request": 3}, {"request": 4}]
+        statuses = []
+        for skip in skips:
+            ask(client, secret)
+            statuses.append(client.post("/api/skip", headers=bearer(secret), json=skip).status_code)
+        assert statuses == [204, 204, 204, 204, 422]
 
 
 def test_the_description_has_the_api_alone(tmp_path, monkeypatch):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from crowdwise.campaign.loop import Campaign
 
 BATCH = 20
-_STOPS = {
+STOPS = {
     "budget": "the free budget pays for no more. `add --budget AMOUNT` tops it up.",
     "pool": "the pool is used up: every item has been asked of everyone available. Add items or annotators.",
     "error": "the wanted error is reached. `add --stop-at` sets another, or never.",
@@ -65,7 +65,7 @@ def ask(
             ) from error
         say(f"{'Still open:' if still_open else 'Handed out'} {counted(len(requests), 'request')}.")
         if stopped is not None:
-            say(f"Stopped: {_STOPS[stopped]}")
+            say(f"Stopped: {STOPS[stopped]}")
         say(*money_lines(campaign.status()))
 
 
@@ -104,7 +104,7 @@ def _classes(campaign: "Campaign") -> tuple[Any, ...]:
 
 def sheet_notes(items: "pd.DataFrame") -> list[str]:
     """What the owner should know before annotators see a sheet."""
-    shown = _shown_columns(items)
+    shown = shown_columns(items)
     hidden = [str(name) for name in _text_columns(items) if name not in shown]
     columns = ", ".join(["request", "item", "annotator", *shown.values(), "label"])
     notes = [f"Note: Sheets leave out what may be an answer: {', '.join(hidden)}."] if hidden else []
@@ -115,7 +115,7 @@ def _text_columns(items: "pd.DataFrame") -> list[Any]:
     return [name for name, dtype in items.dtypes.items() if dtype.kind not in "biuf"]
 
 
-def _shown_columns(items: "pd.DataFrame") -> dict[Any, str]:
+def shown_columns(items: "pd.DataFrame") -> dict[Any, str]:
     """The items' text columns, each with a name that `tell` cannot take for one of the sheet's own."""
     from crowdwise.formats.names import key
 
@@ -136,6 +136,6 @@ def _sheet(requests: "list[Request]", items: "pd.DataFrame") -> "pd.DataFrame":
     own = [(request.id, request.item, request.annotator) for request in requests]
     sheet = pd.DataFrame(own, columns=["request", "item", "annotator"], dtype=object)
     rows = items.loc[[request.item for request in requests]]
-    for column, name in _shown_columns(items).items():
+    for column, name in shown_columns(items).items():
         sheet[name] = rows[column].to_numpy()
     return sheet.assign(label="")

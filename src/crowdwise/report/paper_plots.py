@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from crowdwise.report.plots import _png, _tidy
+from crowdwise.report.plots import as_png, tidy_axes
 
 _CURVES = {
     "random": ("Random", "#E69F00"),
@@ -39,7 +39,7 @@ def figure_3(curves: pd.DataFrame, full_pool: pd.DataFrame) -> bytes:
         f"Active learning from a simulated crowd: mean of {curves['repeat'].nunique()} split(s) "
         "± one standard error"
     )
-    return _png(figure)
+    return as_png(figure)
 
 
 def _draw(axes: Axes, rows: pd.DataFrame, score: str) -> None:
@@ -49,7 +49,7 @@ def _draw(axes: Axes, rows: pd.DataFrame, score: str) -> None:
         axes.plot(mean.index, mean, color=colour, label=name)
         axes.fill_between(mean.index, mean - margin, mean + margin, color=colour, alpha=0.15, linewidth=0)
     axes.set(xlabel="labels bought", xlim=(0, rows["labels"].max()))
-    _tidy(axes)
+    tidy_axes(axes)
 
 
 def table_1b(summary: pd.DataFrame) -> bytes:
@@ -64,7 +64,7 @@ def table_1b(summary: pd.DataFrame) -> bytes:
         axes.plot(rows["paper_rmse"], place, "x", color="#D55E00", label="printed in the paper", zorder=3)
         axes.set_yticks(place, rows["method"])
         axes.set(title=table, xlabel="test RMSE")
-        _tidy(axes)
+        tidy_axes(axes)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     figure.suptitle("The full pool, labelled by 50 simulated annotators: mean ± one standard error")
-    return _png(figure)
+    return as_png(figure)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from crowdwise.models.posterior import INTERVAL
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000")
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000")
 _MOST_NAMED = 40
 
 
@@ -25,12 +25,12 @@ def curve_plot(curve: pd.DataFrame, title: str) -> bytes:
     figure.axes[0].legend(title="policy", frameon=False)
     runs = "one run" if repeats == 1 else f"mean of {repeats} runs ± one standard error"
     figure.suptitle(f"{title}\n{runs}", parse_math=False)
-    return _png(figure)
+    return as_png(figure)
 
 
 def _draw_curves(axes: Axes, curve: pd.DataFrame, score: str) -> None:
     for place, (policy, rows) in enumerate(curve.groupby("policy", sort=False)):
-        colour, errors = _COLOURS[place % len(_COLOURS)], rows.groupby("labels")[score]
+        colour, errors = COLOURS[place % len(COLOURS)], rows.groupby("labels")[score]
         mean, margin = errors.mean(), errors.sem().fillna(0)
         axes.plot(mean.index, mean, ".-", color=colour, label=policy, markersize=4)
         axes.fill_between(mean.index, mean - margin, mean + margin, color=colour, alpha=0.15, linewidth=0)
@@ -41,7 +41,7 @@ def _draw_curves(axes: Axes, curve: pd.DataFrame, score: str) -> None:
     if span > 0 and means.max() > low + 1.5 * span:
         axes.set_ylim(low - 0.15 * span, low + 1.5 * span)
     axes.set(xlabel="labels bought", ylabel=score.replace("_", " "), xlim=(0, None))
-    _tidy(axes)
+    tidy_axes(axes)
 
 
 def quality_plot(annotators: pd.DataFrame, title: str) -> bytes:
@@ -51,8 +51,8 @@ def quality_plot(annotators: pd.DataFrame, title: str) -> bytes:
     figure = Figure(figsize=(7.5, 1.8 + 0.25 * len(table) if named else 6.5), layout="constrained")
     axes = figure.subplots()
     width = 2 if named else float(np.clip(250 / len(table), 0.3, 2))
-    axes.hlines(rank, table["quality_low"], table["quality_high"], _COLOURS[0], alpha=0.4, linewidth=width)
-    axes.plot(table["quality"], rank, "o", color=_COLOURS[0], markersize=5 if named else 2)
+    axes.hlines(rank, table["quality_low"], table["quality_high"], COLOURS[0], alpha=0.4, linewidth=width)
+    axes.plot(table["quality"], rank, "o", color=COLOURS[0], markersize=5 if named else 2)
     if named:
         names = [f"{_short(str(name))} ({labels:,})" for name, labels in table["labels"].items()]
         axes.set_yticks(rank, names, parse_math=False)
@@ -64,37 +64,37 @@ def quality_plot(annotators: pd.DataFrame, title: str) -> bytes:
         ylabel="annotator (labels given)" if named else "annotators, by rank",
     )
     axes.set_title(title, parse_math=False)
-    _tidy(axes)
-    return _png(figure)
+    tidy_axes(axes)
+    return as_png(figure)
 
 
 def history_plot(history: pd.DataFrame, wanted: float | None) -> bytes:
     """A campaign's estimated error against its labels, with the error at which it stops."""
     figure = Figure(figsize=(6.5, 4.5), layout="constrained")
     axes = figure.subplots()
-    axes.plot(history["labels"], history["estimated_error"], "o-", color=_COLOURS[0], markersize=4)
+    axes.plot(history["labels"], history["estimated_error"], "o-", color=COLOURS[0], markersize=4)
     if wanted is not None:
-        axes.axhline(wanted, color=_COLOURS[1], linestyle="--", label="wanted error")
+        axes.axhline(wanted, color=COLOURS[1], linestyle="--", label="wanted error")
         axes.legend(frameon=False)
     if history.empty:
         axes.text(0.5, 0.5, "No estimate yet", ha="center", transform=axes.transAxes)
         axes.set(xticks=[], yticks=[])
     axes.set(xlabel="labels", ylabel="estimated error", title="The model's own estimate of its error")
     axes.set(xlim=(0, None), ylim=(0, 1.05 * axes.get_ylim()[1]))
-    _tidy(axes)
-    return _png(figure)
+    tidy_axes(axes)
+    return as_png(figure)
 
 
 def _short(name: str) -> str:
     return name if len(name) <= 28 else f"{name[:16]}…{name[-10:]}"
 
 
-def _tidy(axes: Axes) -> None:
+def tidy_axes(axes: Axes) -> None:
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _png(figure: Figure) -> bytes:
+def as_png(figure: Figure) -> bytes:
     image = io.BytesIO()
     with warnings.catch_warnings():
         # An id in a script that the font lacks is drawn as boxes. The tables have it in full.

@@ -85,8 +85,7 @@ def _record(site: Site, annotator: Id, sent: Sent, state: str) -> None:
     """An expired request still takes its answer, since the work was done. A skipped one does not."""
     if sent.skip:
         if state == "open":
-            if prolific.skips_left(_member(site, annotator)) == 0:
-                raise InputError("You have no skips left. Give your best answer.")
+            prolific.check_skip(site, annotator, sent.request)
             site.desk.skip(annotator, sent.request)
         return
     if state == "skipped":

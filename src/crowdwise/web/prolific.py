@@ -5,10 +5,13 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request, Response
 
+from crowdwise.campaign import roster
 from crowdwise.campaign.access import Refused
+from crowdwise.campaign.records import Id
 from crowdwise.campaign.roster import Member
+from crowdwise.errors import InputError
 from crowdwise.web.pages import message, see
-from crowdwise.web.site import SiteDep
+from crowdwise.web.site import Site, SiteDep
 
 router = APIRouter(include_in_schema=False)
 
@@ -62,6 +65,12 @@ def most_skips(quota: int) -> int:
 def skips_left(person: Member) -> int | None:
     """None means no limit."""
     return None if person.quota is None else max(0, most_skips(person.quota) - person.skipped)
+
+
+def check_skip(site: Site, annotator: Id, request: int) -> None:
+    person = roster.member(site.campaign, annotator)
+    if person and skips_left(person) == 0 and roster.state_of(site.campaign, annotator, request) == "open":
+        raise InputError("You have no skips left. Give your best answer.")
 
 
 def has_completed(person: Member, reason: str) -> bool:

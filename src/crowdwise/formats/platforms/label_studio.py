@@ -161,7 +161,7 @@ def _task_rows(task: dict[str, Any], place: str) -> Iterator[Row]:
             number,
             _person(annotation, here, "completed_by"),
             inputs,
-            {} if left_out else _results(annotation, here),
+            {} if left_out else results_in(annotation, here),
             left_out=left_out,
             is_gold=flag(annotation.get("ground_truth"), "'ground_truth'", here),
             changed=moment(annotation.get("updated_at")),
@@ -180,7 +180,7 @@ def _left_out(annotation: dict[str, Any], place: str) -> str:
     return "rejected" if action == "rejected" or (last.get("accepted") is False and not reworked) else ""
 
 
-def _results(annotation: dict[str, Any], place: str) -> dict[str, Value]:
+def results_in(annotation: dict[str, Any], place: str) -> dict[str, Value]:
     values: dict[str, Value] = {}
     for result in _expect(annotation.get("result"), list, "'result'", place):
         if _expect(result, dict, "a result", place).get("type") == "relation":

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import pandas as pd
 
 from crowdwise.errors import InputError
-from crowdwise.formats.platforms.label_studio import _results
+from crowdwise.formats.platforms.label_studio import results_in
 from crowdwise.formats.platforms.rows import Unsupported, text, wording
 from crowdwise.integrations.label_studio.client import Json
 from crowdwise.labels.places import shown
@@ -49,7 +49,7 @@ class Form:
     def read(self, annotation: Json) -> tuple[Any, float]:
         """The label, and its encoded value. Label Studio stores anything, so this may raise InputError."""
         try:
-            given = _results(annotation, "").get(CONTROL, ())
+            given = results_in(annotation, "").get(CONTROL, ())
         except InputError:
             given = ()
         if isinstance(given, Unsupported) or len(given) != 1:
