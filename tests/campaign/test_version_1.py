@@ -3,7 +3,10 @@
 Once that version is released, neither the file nor what is expected of it may change.
 """
 
+import hashlib
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import astuple
 from decimal import Decimal
 from pathlib import Path
@@ -13,6 +16,7 @@ import pytest
 from campaign.helpers import balanced, money
 
 from crowdwise import Campaign
+from crowdwise.campaign.desk import Desk
 
 IDS = ["007", "NA", 7, *(f"i{k}" for k in range(3, 12))]
 KINDS = """Settings ItemsAdded ClassesAdded Joined TermsChanged StandingChanged GoldAdded LabelsAdded Asked
@@ -106,3 +110,14 @@ def test_it_can_be_carried_on(campaign):
     assert [request.id for request in campaign.ask(2)] == [11]
     assert money(campaign) == "1.20 0.36 0.00"
     assert campaign.consensus()["estimate"][["007", "i11"]].tolist() == ["no", "yes"]
+
+
+def test_a_link_as_that_version_writes_it(campaign, tmp_path):
+    digest = hashlib.sha256(b"secret").hexdigest()
+    body = f'{{"kind":"record","name":"link","fields":{{"annotator":0,"digest":"{digest}","quota":9}}}}'
+    with closing(sqlite3.connect(tmp_path / "version_1.db")) as database, database:
+        database.execute(
+            "INSERT INTO crowdwise_journal SELECT count(*), ?, NULL FROM crowdwise_journal", [body]
+        )
+    desk = Desk(campaign)
+    assert (desk.holder("secret"), desk.seat("ana").quota) == ("ana", 9)

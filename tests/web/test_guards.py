@@ -45,6 +45,14 @@ def test_no_link_or_an_ended_one_gets_nothing(served, tmp_path):
         assert statuses(client, ANNOTATORS + OWNERS, headers) == {401}
 
 
+def test_a_link_revoked_a_moment_ago_cannot_answer(served, tmp_path):
+    client, campaign = served
+    ask(client, ana := campaign.invite("ana"))
+    with Campaign.open(tmp_path / "job.db") as elsewhere:
+        elsewhere.revoke("ana")
+    assert (tell(client, ana, 1, 5).status_code, campaign.status().labels) == (401, 0)
+
+
 def test_each_secret_opens_only_its_own_routes(served):
     client, campaign = served
     ana = campaign.invite("ana")

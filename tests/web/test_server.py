@@ -22,7 +22,7 @@ from crowdwise.web.worker import Worker, WorkerLost
 
 
 def until(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 90
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import pandas as pd
 from fastapi import APIRouter, Depends, HTTPException
+from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr
 
@@ -13,7 +14,9 @@ from crowdwise.campaign.desk import NoWork, estimated_error
 from crowdwise.campaign.loop import Campaign
 from crowdwise.campaign.records import Id
 from crowdwise.labels.tasks import Classes, Numbers
-from crowdwise.web.site import SiteDep
+from crowdwise.web import prolific
+from crowdwise.web.items import columns_of
+from crowdwise.web.site import Site, SiteDep
 
 Whole = Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)]
 Cell = StrictStr | StrictBool | Whole | StrictFloat
@@ -48,10 +51,17 @@ def _refusal(whose: str) -> HTTPException:
     return HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
 
-def _annotator(site: SiteDep, secret: Annotated[str, Depends(_secret)]) -> Id:
+def _holder(site: Site, secret: str) -> Id:
     if (annotator := site.desk.holder(secret)) is None:
         raise _refusal("an annotator's")
     return annotator
+
+
+async def _link(site: SiteDep, secret: Annotated[str, Depends(_secret)]) -> str:
+    """Turns strangers away early, but grants nothing: a route calls `_holder` within its own transaction."""
+    if not site.desk.recognises(secret):
+        await run_in_threadpool(_holder, site, secret)
+    return secret
 
 
 async def _owner(site: SiteDep, secret: Annotated[str, Depends(_secret)]) -> None:
@@ -59,7 +69,7 @@ async def _owner(site: SiteDep, secret: Annotated[str, Depends(_secret)]) -> Non
         raise _refusal("the owner's")
 
 
-Annotator = Annotated[Id, Depends(_annotator)]
+Link = Annotated[str, Depends(_link)]
 
 
 class _Body(BaseModel):
@@ -69,7 +79,7 @@ class _Body(BaseModel):
 class Question(BaseModel):
     id: int = Field(description="The request's number, to give back to tell or skip.")
     item: str | int
-    cells: dict[str, Any] = Field(description="The item's columns.")
+    cells: dict[str, Any] = Field(description="The item's columns, but for any that could be the answer.")
     price: Decimal
     asked: datetime
 
@@ -125,32 +135,37 @@ class Predictions(BaseModel):
 
 
 @router.post("/ask", tags=["annotator"])
-def ask(site: SiteDep, annotator: Annotator) -> Asked:
+def ask(site: SiteDep, secret: Link) -> Asked:
     """Your open request, or else a new one. Asking twice reserves no more money than asking once."""
-    found = site.next(annotator)
-    if isinstance(found, str):
-        return Asked(request=None, stopped=found)
-    cells = {name: None if pd.isna(cell) else cell for name, cell in site.desk.item(found.id).items()}
+    with site.campaign.transaction():
+        found = site.next(_holder(site, secret))
+        if isinstance(found, str):
+            return Asked(request=None, stopped=found)
+        given, shown = site.desk.item(found.id), columns_of(site.campaign).shown
+    cells = {name: None if pd.isna(given[name]) else given[name] for name in shown}
     question = Question(id=found.id, item=found.item, cells=cells, price=found.price, asked=found.asked)
     return Asked(request=question, stopped=None)
 
 
 @router.post("/tell", tags=["annotator"], status_code=204, responses=_NOT_YOURS)
-def tell(site: SiteDep, annotator: Annotator, told: Told) -> None:
+def tell(site: SiteDep, secret: Link, told: Told) -> None:
     """Answer a request. The reply comes once the answer is stored, and the same again changes nothing."""
-    site.desk.tell(annotator, told.request, told.label, told.seconds)
+    with site.campaign.transaction():
+        site.desk.tell(_holder(site, secret), told.request, told.label, told.seconds)
 
 
 @router.post("/skip", tags=["annotator"], status_code=204, responses=_NOT_YOURS)
-def skip(site: SiteDep, annotator: Annotator, skipped: Skipped) -> None:
+def skip(site: SiteDep, secret: Link, skipped: Skipped) -> None:
     """Decline a request. It is not paid, and its item does not come to you again."""
-    site.desk.skip(annotator, skipped.request)
+    with site.campaign.transaction():
+        prolific.check_skip(site, annotator := _holder(site, secret), skipped.request)
+        site.desk.skip(annotator, skipped.request)
 
 
 @router.get("/me", tags=["annotator"])
-def me(site: SiteDep, annotator: Annotator) -> Me:
+def me(site: SiteDep, secret: Link) -> Me:
     """The instructions, the answers that are allowed, and your own terms and counts."""
-    seat = site.desk.seat(annotator)
+    seat = site.desk.seat(_holder(site, secret))
     task = seat.task
     return Me(
         annotator=seat.annotator,
