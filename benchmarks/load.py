@@ -1,6 +1,6 @@
 """The figures of docs/serving.md: 50 simulated annotators answer once a second, on 100,000 simulated items.
 
-python benchmarks/load.py [--task number|class] [--seconds N]
+python benchmarks/load.py [--task number|class] [--seconds N] [--dashboard]
 
 The server runs on loopback, the owner watches, and the run ends with a SIGKILL in mid-flow. Needs Linux.
 """
@@ -97,11 +97,12 @@ def annotate(run: Run, who: int, secret: str, answer: Answer) -> None:
             due += 1
 
 
-def watch(run: Run) -> None:
+def watch(run: Run, dashboard: bool) -> None:
     while not run.killed.wait(2):
         try:
             with run.connect() as connection:
-                call(connection, OWNER, "GET", f"/owner/{OWNER}")
+                if dashboard:
+                    call(connection, OWNER, "GET", f"/owner/{OWNER}")
                 run.status = call(connection, OWNER, "GET", "/api/status")
         except (OSError, HTTPException) as error:
             run.failed(error)
@@ -127,7 +128,7 @@ def processor_seconds(pid: int) -> float:
     return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(path: Path, task: str, seconds: int) -> None:
+def measure(path: Path, task: str, seconds: int, dashboard: bool) -> None:
     secrets, answer = prepare(path, task)
     command = [sys.executable, "-m", "crowdwise", "serve", str(path), "--port", "0"]
     environment = os.environ | {"CROWDWISE_OWNER_SECRET": OWNER}
@@ -141,7 +142,7 @@ def measure(path: Path, task: str, seconds: int) -> None:
                 call(connection, secrets[0], "GET", "/api/me")
             busy = -processor_seconds(server.pid)
             jobs = [pool.submit(annotate, run, who, secret, answer) for who, secret in enumerate(secrets)]
-            jobs.append(pool.submit(watch, run))
+            jobs.append(pool.submit(watch, run, dashboard))
             together, end = 0.0, time.monotonic() + seconds
             while time.monotonic() < end:
                 time.sleep(0.5)
@@ -183,6 +184,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--task", choices=["number", "class"], default="number")
     parser.add_argument("--seconds", type=int, default=25)
+    parser.add_argument("--dashboard", action="store_true", help="The owner keeps the dashboard open too.")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        measure(Path(folder) / "load.db", arguments.task, arguments.seconds)
+        measure(Path(folder) / "load.db", arguments.task, arguments.seconds, arguments.dashboard)

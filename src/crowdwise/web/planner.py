@@ -33,6 +33,7 @@ class Planner:
         self._taken: set[int] = set()
         self._draws = Counter[str]()
         """The items taken from queues, and each one's draws, since the plan under way began."""
+        self._each = SHORTEST
         self._reached: bool | None = None
         self._lock, self._wanted, self._stopped = threading.Lock(), threading.Event(), threading.Event()
         self._wanted.set()  # The process starts, and fits the model, before anyone comes.
@@ -88,7 +89,9 @@ class Planner:
                 self._wanted.set()
             self._seen = {name: at for name, at in self._seen.items() if at > time.monotonic() - PRESENT}
             # A queue must outlast the next plan, even after losing what is handed out during this one.
-            each = min(SHORTEST + 2 * max(self._draws.values(), default=0), LONGEST)
+            # It grows by steps, or one slow plan would make the next one long, and so slower still.
+            needed = SHORTEST + 2 * max(self._draws.values(), default=0)
+            each = self._each = min(needed, 2 * self._each, LONGEST)
             present, self._taken, self._draws = list(self._seen), set(), Counter()
         made = self._worker.call(suggest, present, each)
         with self._lock:

@@ -64,6 +64,9 @@ class Worker:
                 process = context.Process(target=_work, args=(self._location, theirs), daemon=True)
                 process.start()
                 theirs.close()
+                with suppress(AttributeError, OSError):  # Annotators come first, even while it starts.
+                    niceness = os.getpriority(os.PRIO_PROCESS, 0)
+                    os.setpriority(os.PRIO_PROCESS, process.pid or 0, niceness + 5)
                 self._running = process, ours
             return self._running
 
@@ -71,8 +74,6 @@ class Worker:
 def _work(location: Location, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then ends this process.
     threading.Thread(target=_end_with_server, daemon=True).start()
-    if hasattr(os, "nice"):
-        os.nice(5)
     with suppress(EOFError, BrokenPipeError), threadpool_limits(1), Campaign.open(location) as campaign:
         while True:
             function, arguments = pipe.recv()
