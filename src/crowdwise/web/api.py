@@ -200,4 +200,5 @@ def _status(campaign: Campaign) -> dict[str, Any]:
 def _predictions(campaign: Campaign, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ids = [row.pop("item", position) for position, row in enumerate(rows)]
     table = campaign.predict(pd.DataFrame(rows, index=pd.RangeIndex(len(rows))))
-    return [{"item": name} | row for name, row in zip(ids, table.to_dict("records"), strict=True)]  # type: ignore[operator]
+    estimates: list[Any] = table.to_dict("records")
+    return [{"item": name} | row for name, row in zip(ids, estimates, strict=True)]
