@@ -65,10 +65,10 @@ def by_quality(evidence: Evidence, band: Band, unpaid: Bools, rng: np.random.Gen
         found, new = _with_target(evidence, unpaid, rng)
     narrow = ramp(found.high, band) - ramp(found.low, band) <= WIDEST
     waiting = np.bincount(labels.annotator[unpaid], minlength=labels.n_annotators)
-    covered = np.minimum(LABELS_PER_CHECK * new / np.maximum(waiting, 1), 1)
+    covered: Floats = np.minimum(LABELS_PER_CHECK * new / np.maximum(waiting, 1), 1)
     settled = narrow & (found.checked >= FEWEST_CHECKS) & (new >= FEWEST_NEW_CHECKS) & (covered == 1)
     # Rounded, so that no cent hangs on the order in which sums were taken.
-    score = np.round(np.where(settled, found.middle, found.low).astype(np.float64), 4)
+    score: Floats = np.where(settled, found.middle, found.low).round(4)
     if evidence.target is not None and evidence.target < labels.n_annotators:
         score[evidence.target], settled[evidence.target], covered[evidence.target] = 1, True, 1
     return Assessment(score, covered * ramp(score, band), settled, found.checked)
