@@ -1,4 +1,4 @@
-"""The figures of docs/bbmc-paper.md that `crowdwise reproduce bbmc` does not give. All crowds are simulated.
+"""The figures for the BBMC paper that `crowdwise reproduce bbmc` does not give. All crowds are simulated.
 
 python benchmarks/bbmc.py            speed and memory
 python benchmarks/bbmc.py --market   the policies when anyone may be asked, at different prices

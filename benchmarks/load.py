@@ -1,4 +1,4 @@
-"""The figures of docs/serving.md: 50 simulated annotators answer once a second, on 100,000 simulated items.
+"""The server under load: 50 simulated annotators answer once a second, on 100,000 simulated items.
 
 python benchmarks/load.py [--task number|class] [--seconds N] [--dashboard]
 

@@ -1,4 +1,4 @@
-"""The figures of docs/numbers.md for `fit`: the default model beside the plain mean, on real crowds.
+"""The figures of docs/models.md for `fit`: the default model beside the plain mean, on real crowds.
 
 python benchmarks/numeric.py --data DATA
 """
