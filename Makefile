@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Most modules of the dependencies are never imported, so Python is left to compile those that are.
+INSTALL ?= $(BIN)/python -m pip install --quiet --no-compile
 
-.PHONY: demo test test-label-studio soak lint
+.PHONY: demo test test-install test-label-studio soak bench lint compile
 
 demo: .venv/installed
 	$(BIN)/crowdwise demo --out demo-output
 
-test: lint
-	$(BIN)/pytest -n auto
+test: .venv/installed-dev
+	$(MAKE) --no-print-directory --jobs=2 lint compile
+	$(BIN)/pytest -n auto --dist worksteal
+
+test-install: .venv/installed-dev
+	$(BIN)/pytest tests/release -m install
 
 test-label-studio: .venv/installed-dev .venv-label-studio/installed
 	$(BIN)/pytest tests/integrations -m label_studio
@@ -15,21 +21,32 @@ test-label-studio: .venv/installed-dev .venv-label-studio/installed
 soak: .venv/installed-dev
 	$(BIN)/pytest tests/campaign/test_processes.py --kills 200 -s
 
+bench: .venv/installed-bench
+	$(BIN)/python benchmarks/peers.py
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Fills Numba's cache on the core that mypy leaves idle. Otherwise each test process compiles for itself.
+compile: .venv/installed-dev
+	$(BIN)/python tests/compile.py
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(INSTALL) --editable .
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(INSTALL) --editable '.[dev]'
+	touch $@ .venv/installed
+
+.venv/installed-bench: pyproject.toml | $(BIN)/python
+	$(INSTALL) --editable '.[peers,dask]'
 	touch $@ .venv/installed
 
 .venv-label-studio/installed:

@@ -6,7 +6,10 @@ from uuid import uuid4
 import postgres
 import pytest
 from hypothesis import settings
-from threadpoolctl import threadpool_limits
+
+# The tests run in parallel, and their matrices are too small to gain from threads. This is set before NumPy
+# loads, and holds for the processes that the tests start too.
+os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -58,11 +61,20 @@ def postgres_url(postgres_server):
         connection.execute(f"DROP SCHEMA {schema} CASCADE")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _one_thread():
-    """The tests run in parallel, and their matrices are too small to gain from threads."""
-    import scipy.linalg  # noqa: F401  (loads the libraries that are to be limited)
-    import sklearn.cluster  # noqa: F401
+@pytest.fixture(scope="session")
+def sentence_model():
+    """A small one, downloaded at the first use."""
+    from crowdwise import InputError
+    from crowdwise.features.embeddings import SentenceModel
 
-    with threadpool_limits(1):
-        yield
+    try:
+        return SentenceModel.named("Xenova/all-MiniLM-L6-v2")
+    except InputError as error:
+        missing(str(error))
+
+
+@pytest.fixture(autouse=True)
+def _array_api(request):
+    """scikit-learn's array API checks skip without this. All other tests run without it, as users do."""
+    if "check_array_api" in request.node.name:
+        request.getfixturevalue("monkeypatch").setenv("SCIPY_ARRAY_API", "1")
