@@ -1,0 +1,89 @@
+"""The small files that the manual's examples name. All are simulated."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from crowdwise import Campaign
+
+NOISE = {"ana": 0.2, "ben": 0.5, "cy": 1.0}
+
+
+def _table(count=50):
+    rng = np.random.default_rng(0)
+    x, z = rng.normal(size=(2, count))
+    kinds = rng.choice(["kettle", "lamp", "chair", "radio"], count)
+    text = [
+        f"The {kind} {'broke' if low else 'works'} on day {n}"
+        for n, (kind, low) in enumerate(zip(kinds, x < 0, strict=True))
+    ]
+    columns = {
+        "size": x,
+        "weight": z,
+        "text": text,
+        "notes": "none",
+        "source": rng.choice(["shop", "web"], count),
+    }
+    table = pd.DataFrame(columns, index=pd.Index([f"i{n}" for n in range(count)], name="item"))
+    return table, (3 + 0.8 * table["size"] + 0.2 * rng.normal(size=count)).clip(1, 5).round(1)
+
+
+ITEMS, TRUTH = _table()
+
+
+def answers(pairs):
+    """What each row's annotator says of its item."""
+    said = np.random.default_rng(1).normal(TRUTH[pairs["item"]], pairs["annotator"].map(NOISE))
+    return said.clip(1, 5).round(1)
+
+
+def fill_in(sheet):
+    """The annotators' part, between `ask` and `tell`."""
+    table = pd.read_csv(sheet)
+    table.assign(label=answers(table)).to_csv(sheet, index=False)
+
+
+def write_files():
+    """Into the working folder."""
+    labels = pd.MultiIndex.from_product([ITEMS.index[:40], NOISE], names=["item", "annotator"]).to_frame(
+        False
+    )
+    labels["label"] = answers(labels)
+    labels.to_csv("labels.csv", index=False)
+    labels.assign(label=np.where(labels["label"] > 3, "yes", "no")).to_csv("votes.csv", index=False)
+    ITEMS.to_csv("items.csv")
+    ITEMS[40:].to_csv("new-items.csv")
+    ITEMS[["size", "weight"]].assign(y=TRUTH).to_csv("table.csv")
+    TRUTH.rename("truth").to_csv("truth.csv")
+    TRUTH[:5].rename("gold").to_csv("gold.csv")
+    pd.DataFrame({"annotator": list(NOISE)}).to_csv("annotators.csv", index=False)
+    Path("instructions.txt").write_text("Rate the review from 1 to 5.")
+    Path("pictures").mkdir()
+    _write_exports(labels[:12])
+
+
+def _write_exports(labels):
+    batch = labels.set_axis(["Input.item", "WorkerId", "Answer.rating"], axis=1)
+    batch = batch.assign(HITId=labels["item"], AssignmentId=labels.index, AssignmentStatus="Approved")
+    batch[:6].to_csv("Batch_1_results.csv", index=False)
+    batch[6:].to_csv("Batch_2_results.csv", index=False)
+    result = [
+        {"from_name": question, "type": "choices", "value": {"choices": [answer]}}
+        for question, answer in (("sentiment", "good"), ("topic", "price"))
+    ]
+    task = {
+        "id": 1,
+        "data": {"text": "Cheap"},
+        "annotations": [{"id": 1, "completed_by": 1, "result": result}],
+    }
+    Path("project.json").write_text(json.dumps([task]))
+
+
+def write_campaign(path):
+    """One that is under way."""
+    terms = {"budget": "200", "price": "0.10", "bonus": "0.05", "annotators": list(NOISE)}
+    with Campaign.create(path, items=ITEMS, task="number", range=(1, 5), **terms) as campaign:
+        sheet = pd.DataFrame([(r.item, r.annotator) for r in campaign.ask(40)], columns=["item", "annotator"])
+        campaign.tell_all(sheet.assign(label=answers(sheet)))

@@ -1,0 +1,119 @@
+"""Every `sh` and `python` example runs as printed. A page's examples share a folder, and run in order."""
+
+import inspect
+import os
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import pytest
+from manual import inputs
+from manual.pages import PAGES, ROOT, blocks, commands, lines
+from manual.shell import Shell
+
+from crowdwise import Campaign
+
+NOT_RUN = {
+    r"make (demo|test|bench)\b": "It installs packages. `make test-install` tries `make demo`.",
+    r"pip install ": "It installs packages.",
+    r"crowdwise reproduce ": "It takes minutes. The experiments' own tests run it at a small size.",
+    r"crowdwise replay DATA/": "It is a measurement on a real crowd, and takes minutes.",
+    r"crowdwise sync |export LABEL_STUDIO_": "It needs a Label Studio. tests/integrations runs it.",
+}
+"""The shell lines that are only checked against the real commands, variables, targets and extras."""
+
+
+def is_run(line):
+    return not any(re.match(pattern, line) for pattern in NOT_RUN)
+
+
+def shell_lines(page):
+    return [line for language, text in blocks(page) if language == "sh" for line in lines(text)]
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    for name in ("CROWDWISE_URL", "CROWDWISE_OWNER_SECRET"):
+        monkeypatch.delenv(name, raising=False)
+    inputs.write_files()
+    shell = Shell()
+    yield shell
+    shell.stop()
+
+
+def has_examples(page):
+    return any(map(is_run, shell_lines(page))) or any(language == "python" for language, _ in blocks(page))
+
+
+@pytest.mark.parametrize("page", list(filter(has_examples, PAGES)), ids=lambda page: page.name)
+def test_examples_run(page, shell, request):
+    script = "\n".join(shell_lines(page))
+    if " job.db" in script and "init job.db" not in script:
+        inputs.write_campaign("job.db")
+    if "--embeddings" in script:
+        request.getfixturevalue("sentence_model")
+    names = {}
+    for language, text in blocks(page):
+        if language == "sh":
+            shell.run("\n".join(filter(is_run, lines(text))))
+        elif language == "python" and (file := re.match(r"# (\w+\.py)\n", text)):
+            assert f"python {file[1]}" in script
+            Path(file[1]).write_text(text)
+        elif language == "python":
+            exec(compile(text, page.name, "exec"), names)
+    if page.name in CLAIMS:
+        CLAIMS[page.name](names)
+
+
+def careful_annotators_get_the_work_and_the_bonus(names):
+    job = names["job"]
+    people, pay = job.annotators(), job.pay(final=True).table
+    assert people["quality"].idxmin() == "dee"
+    assert people["labels"][["ana", "ben"]].sum() > 0.6 * people["labels"].sum()
+    assert pay["bonus"]["ana"] > 0 == pay["bonus"]["dee"]
+    assert job.ask().stopped == "budget"
+    assert os.path.exists("results/report.html")
+
+
+def the_sheet_is_paid_for(names):
+    with Campaign.open("job.db") as campaign:
+        assert campaign.payouts()[0].table["labels"].sum() == 50
+    assert os.path.exists("paid/payout-1/payout.csv")
+
+
+def the_judge_labels_every_item(names):
+    with Campaign.open("job.db") as campaign:
+        assert campaign.annotators()["labels"]["judge"] == len(inputs.ITEMS)
+
+
+CLAIMS = {
+    "README.md": careful_annotators_get_the_work_and_the_bonus,
+    "campaigns.md": the_sheet_is_paid_for,
+    "serving.md": the_judge_labels_every_item,
+}
+
+
+def test_no_example_escapes_by_its_language():
+    assert {language for page in PAGES for language, _ in blocks(page)} == {"sh", "python", "text"}
+    assert set(CLAIMS) <= {page.name for page in PAGES}
+
+
+@pytest.mark.parametrize("pattern", NOT_RUN)
+def test_lines_that_are_not_run_are_real(pattern):
+    found = [line for page in PAGES for line in shell_lines(page) if re.match(pattern, line)]
+    assert found
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    for line in found:
+        program, *words = shlex.split(line.replace("\\\n", ""), comments=True)
+        if program == "make":
+            assert f"\n{words[0]}:" in (ROOT / "Makefile").read_text()
+        elif program == "export":
+            assert f'"{words[0].partition("=")[0]}"' in inspect.getsource(commands()["sync",].callback)
+        elif program == "pip":
+            assert re.fullmatch(r"\.\[(\w+)\]", words[1])[1] in extras
+        else:
+            ((name, command),) = [one for one in commands().items() if one[0] == tuple(words[: len(one[0])])]
+            command.make_context(" ".join(name), words[len(name) :])  # Parses, and runs nothing.
