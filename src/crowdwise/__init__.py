@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from crowdwise.models.classifier import CrowdClassifier
     from crowdwise.models.published_prior import RegressionPrior
     from crowdwise.models.regressor import CrowdRegressor
+    from crowdwise.pools.pool import Pool
 
 __all__ = [
     "Campaign",
@@ -22,6 +23,7 @@ __all__ = [
     "CrowdRegressor",
     "CrowdwiseError",
     "InputError",
+    "Pool",
     "RegressionPrior",
     "SharedBiasClassifier",
     "load",
@@ -33,6 +35,7 @@ _HOMES = {
     "Campaign": "campaign.loop",
     "CrowdClassifier": "models.classifier",
     "CrowdRegressor": "models.regressor",
+    "Pool": "pools.pool",
     "RegressionPrior": "models.published_prior",
     "SharedBiasClassifier": "models.bias.classifier",
     "load": "formats.saved",

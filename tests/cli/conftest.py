@@ -1,4 +1,5 @@
 import pytest
+from joblib import parallel_config
 
 from crowdwise.cli import main
 
@@ -7,10 +8,9 @@ from crowdwise.cli import main
 def run(tmp_path, monkeypatch, capsys):
     """Runs a command in-process in an empty folder, checks its status and returns what it printed."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("crowdwise.experiments.runs.cpu_count", lambda: 1)
 
     def run(command, status=0):
-        with pytest.raises(SystemExit) as exit:
+        with pytest.raises(SystemExit) as exit, parallel_config("sequential"):
             main(command.split())
         printed = capsys.readouterr()
         assert exit.value.code == status, printed.err

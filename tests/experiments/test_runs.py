@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 
 from crowdwise.errors import InputError
 from crowdwise.experiments.crowds import simulated_trial
@@ -56,9 +57,16 @@ def test_the_truth_changes_the_score_and_no_choice():
 def test_parallel_runs_equal_serial_ones():
     heard = []
     arguments = [trial(0), trial(1)], ["default", "usual"], 20
-    serial = curve_of(compare(*arguments, jobs=1, progress=lambda *report: heard.append(report)))
-    pd.testing.assert_frame_equal(serial, curve_of(compare(*arguments, jobs=2)))
-    assert heard == [(done, 80) for done in range(0, 81, 10)]
+    with parallel_config("sequential"):
+        serial = curve_of(compare(*arguments, progress=lambda *report: heard.append(report)))
+    pd.testing.assert_frame_equal(serial, curve_of(compare(*arguments)))
+    assert heard == [(done, 4) for done in range(5)]
+
+
+def test_a_single_run_tells_how_far_it_has_come():
+    heard = []
+    compare([trial(0)], ["default"], 20, progress=lambda *report: heard.append(report))
+    assert heard == [(10, 20), (20, 20)]
 
 
 def test_more_labels_than_pairs_are_refused():

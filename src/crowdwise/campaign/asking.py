@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from crowdwise.campaign import records
+from crowdwise.campaign import drawing, records, stocking
 from crowdwise.campaign.books import Books, pairs
 from crowdwise.campaign.fitting import Fitter
 from crowdwise.campaign.journal import Journal
@@ -26,6 +26,7 @@ from crowdwise.pay.rules import FEWEST_CHECKS
 from crowdwise.planning.market import Market, Pairs
 from crowdwise.planning.overlap import OVERLAP_SHARE, second_opinions
 from crowdwise.planning.policy import Policy, Situation
+from crowdwise.planning.shortlist import Rule
 
 Stop = Literal["budget", "pool", "error", "annotators"]
 FEWEST_TO_ESTIMATE = 30
@@ -55,11 +56,16 @@ def ask(
     journal: Journal,
     fitter: Fitter,
     policy: Policy,
+    draw: Rule,
     n: int,
     annotator: records.Id | None,
     among: pd.DataFrame | None,
 ) -> Batch:
+    drawn = None
+    if among is None and (size := _to_draw(journal, fitter, n, annotator)):
+        drawn = stocking.picked(journal, drawing.shortlist(journal, fitter, draw, size))
     with journal.writing() as books:
+        stocking.add_drawn(journal, drawn)
         if not books.people:
             raise InputError("There is nobody to ask yet. Add annotators first.")
         code = None if annotator is None else books.code(annotator)
@@ -89,6 +95,20 @@ def ask(
         if len(batch) < n:
             batch.stopped = "error" if reached else market.shortage()
         return batch
+
+
+def _to_draw(journal: Journal, fitter: Fitter, n: int, annotator: records.Id | None) -> int:
+    """How many items to take from the pool: none for requests that cannot be made."""
+    with journal.reading() as books:
+        if books.pool is None:
+            return 0
+        room, free = room_for(books, n).clip(0), books.account.free
+        asked = [k for k in np.flatnonzero(room) if annotator is None or k == books.code(annotator)]
+        if not asked or wanted_error_reached(books, fitter):
+            return 0
+        least = min(books.cost(books.people[k].price + books.settings.bonus) for k in asked)
+        affordable = n if free is None or not least else max(int(free / least), 0)
+        return drawing.PER_REQUEST * min(n, int(room[asked].sum()), affordable)
 
 
 def plan(policy: Policy, situation: Situation, market: Market, n: int, seed: int) -> list[tuple[int, int]]:

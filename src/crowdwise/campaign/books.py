@@ -66,8 +66,10 @@ class Books:
 
     def __init__(self) -> None:
         self.position = self.revision = 0
-        self._tables: list[pd.DataFrame] = []
-        self._texts: list[Floats | None] = []
+        self._stock: list[records.ItemsAdded] = []
+        self._features: tuple[int, list[Floats]] = 0, []
+        """Those of the first so many records of the stock, so that a draw does not make them all again."""
+        self.pool: records.PoolSource | None = None
         self.people: list[Person] = []
         self.codes: dict[str, int] = {}
         self.links: dict[str, int] = {}
@@ -95,9 +97,9 @@ class Books:
         match record:
             case records.Settings():
                 self.settings, self.task, self.account = record, task_of(record), Account(record.budget)
-            case records.ItemsAdded(table, text):
-                self._tables.append(table)
-                self._texts.append(text)
+            case records.ItemsAdded():
+                self._stock += [record] if len(record.table) else []
+                self.pool = record.pool or self.pool
                 for derived in ("items", "item_names", "features"):
                     self.__dict__.pop(derived, None)
             case records.ClassesAdded(names):
@@ -226,7 +228,7 @@ class Books:
 
     @cached_property
     def items(self) -> pd.DataFrame:
-        return pd.concat(self._tables) if len(self._tables) > 1 else self._tables[0]
+        return pd.concat(one.table for one in self._stock) if len(self._stock) > 1 else self._stock[0].table
 
     @cached_property
     def item_names(self) -> "pd.Index[Any]":
@@ -238,7 +240,15 @@ class Books:
 
     @cached_property
     def features(self) -> Floats:
-        return np.vstack(list(map(self.features_of, self._tables, self._texts)))
+        done, made = self._features
+        features = np.vstack([*made, *(self.features_of(one.table, one.text) for one in self._stock[done:])])
+        self._features = len(self._stock), [features]
+        return features
+
+    def typical_features(self) -> Floats:
+        """Of the items that stand for all. Those picked from a pool are harder than the rest."""
+        kept = np.repeat([not one.picked for one in self._stock], [len(one.table) for one in self._stock])
+        return self.features if kept.all() else self.features[kept]
 
     def features_of(self, items: pd.DataFrame, text: Floats | None = None) -> Floats:
         return self.settings.feature_map(self.settings.columns.matrix(items, "the campaign", text))

@@ -54,7 +54,8 @@ class Fitter:
     def error(self, books: Books) -> float:
         fitted = self._fitted(books)
         if fitted.error is None:
-            fitted.error = estimated_error(books.task, fitted.posterior, books.features, books.settings.goal)
+            features = books.typical_features()
+            fitted.error = estimated_error(books.task, fitted.posterior, features, books.settings.goal)
         return fitted.error
 
     def _fitted(self, books: Books) -> _Fitted:

@@ -3,50 +3,32 @@
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 from decimal import getcontext, localcontext
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from crowdwise.campaign import access, asking, paying, records, staffing, stocking, telling, views
-from crowdwise.campaign.books import Books
+from crowdwise.campaign import access, asking, paying, records, staffing, stocking, telling
 from crowdwise.campaign.checks import positive, whole
-from crowdwise.campaign.fitting import Fitter
-from crowdwise.campaign.journal import Journal
+from crowdwise.campaign.looking import Looking
 from crowdwise.campaign.methods import Method, method_for
 from crowdwise.campaign.money import Amount, money
 from crowdwise.campaign.payouts import Payout, payout_of
-from crowdwise.campaign.progress import Progress, progress
 from crowdwise.campaign.records import Id
-from crowdwise.campaign.store import MemoryStore, Store
-from crowdwise.errors import CrowdwiseError, InputError
-from crowdwise.features.columns import as_items, known_items
-from crowdwise.labels.coding import code_gold, read_gold
-from crowdwise.labels.tasks import Beliefs, Task
-from crowdwise.models.estimator import annotators_table, estimates_table
+from crowdwise.campaign.store import MemoryStore
+from crowdwise.errors import InputError
 
 Location = str | os.PathLike[str]
 
 
-class Campaign:
+class Campaign(Looking):
     """One labelling job. `ask` hands out requests, and `tell` takes their answers in any order.
 
     Any number of threads and processes may work on one campaign. When a method returns, its change is stored;
     when it raises, nothing has changed.
     """
-
-    def __init__(self, store: Store, method: Method | None = None) -> None:
-        """Internal: use `create` or `open`."""
-        self._journal = Journal(store)
-        with self._journal.reading() as books:
-            settings = books.settings
-        method = method or method_for(
-            settings.task, settings.target is not None, settings.policy, settings.model
-        )
-        self._fitter, self._policy = Fitter(method.model, store), method.policy
 
     @classmethod
     def create(
@@ -80,7 +62,8 @@ class Campaign:
     ) -> Self:
         """Start a campaign in a new SQLite file, at a PostgreSQL URL, or in memory if `location` is None.
 
-        items: a DataFrame indexed by id, an array of features, or a list of ids.
+        items: a DataFrame indexed by id, an array of features, or a list of ids. Or a `Pool` of Parquet
+            files, or just its path, from which each `ask` draws a few.
         task: "number" or "class". `range` or `classes` declares the answers that are allowed.
         budget: the most that may be spent, fees included, or None for no limit.
         price, cap: the price of a label and the most open requests, for annotators with none of their own.
@@ -100,7 +83,7 @@ class Campaign:
             policy = "robust-ucb"
         method_for(task, target is not None, policy, model)
         settings, first_items = stocking.first_records(
-            stocking.item_table(items),
+            items,
             task=task,
             classes=classes,
             range=range,
@@ -165,7 +148,7 @@ class Campaign:
             yield
 
     def add_items(self, items: Any) -> None:
-        """They need the features that the first items had."""
+        """They need the features that the first items had. A pool replaces the one that is drawn from."""
         stocking.add_items(self._journal, items)
 
     def add_gold(self, gold: Any) -> None:
@@ -235,7 +218,7 @@ class Campaign:
         """
         n = whole(n, "The number of requests")
         telling.expire_due(self._journal)
-        return asking.ask(self._journal, self._fitter, self._policy, n, annotator, among)
+        return asking.ask(self._journal, self._fitter, self._policy, self._draw, n, annotator, among)
 
     def pending(self, annotator: Id | None = None) -> list[asking.Request]:
         """The requests still out."""
@@ -282,90 +265,3 @@ class Campaign:
         hourly = None if amount is None else money(amount, "The hourly minimum")
         with self._journal.writing():
             self._journal.add(records.MinimumSet(hourly))
-
-    def items(self) -> pd.DataFrame:
-        """The items as they were given, indexed by id. It fits no model."""
-        with self._journal.reading() as books:
-            return books.items.copy()
-
-    def notes(self) -> tuple[str, ...]:
-        """Sentences on which columns of the items are features, and how. None if all are plain numbers."""
-        with self._journal.reading() as books:
-            return books.settings.columns.notes
-
-    @property
-    def task(self) -> Task:
-        """Internal: how answers are read, with the declared range or the classes so far."""
-        with self._journal.reading() as books:
-            return books.task
-
-    def status(self) -> views.Status:
-        """The counts and the money. It fits no model."""
-        with self._current() as books:
-            return views.status(books)
-
-    def progress(self) -> Progress:
-        """How good the estimates are thought to be, and what more labels should buy."""
-        with self._current() as books:
-            return progress(books, self._fitter, self._policy)
-
-    def consensus(self) -> pd.DataFrame:
-        """Every item's estimate from its labels and features."""
-        with self._journal.reading() as books:
-            table = estimates_table(books.task, self._fitter.posterior(books).consensus(), books.items.index)
-            return table.assign(labels=books.labels().per_item())
-
-    def predict(self, items: Any) -> pd.DataFrame:
-        """Estimates for any items, from their features alone."""
-        table = as_items(items)
-        with self._journal.reading() as books:
-            return estimates_table(books.task, self._predictions(books, table), table.index)
-
-    def predict_proba(self, items: Any) -> pd.DataFrame:
-        """For classes: the probability of each, from the items' features alone."""
-        table = as_items(items)
-        with self._journal.reading() as books:
-            names = books.task.decode(np.arange(books.task.n_classes, dtype=np.float64))
-            return pd.DataFrame(self._predictions(books, table)[:, : len(names)], table.index, names)
-
-    def annotators(self) -> pd.DataFrame:
-        """Each one's labels and quality, then their standing, terms and earnings."""
-        with self._current() as books:
-            return self._annotators(books)
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """Everything in the campaign as plain tables, all of the same moment."""
-        with self._current() as books:
-            tables = views.records_as_tables(books) | {"annotators": self._annotators(books)}
-            tables["consensus"] = self.consensus()
-            predictions = self._fitter.posterior(books).predictor.predict(books.features)
-            tables["predictions"] = estimates_table(books.task, predictions, books.items.index)
-            return tables
-
-    def score(self, truth: "pd.Series[Any]", items: Any = None) -> dict[str, float]:
-        """The error of the predictions for `items`, or else of the consensus. The truth is not kept."""
-        given = read_gold(truth)
-        with self._journal.reading() as books:
-            if items is None:
-                ids, beliefs = books.items.index, self._fitter.posterior(books).consensus()
-            else:
-                table = known_items(items)
-                ids, beliefs = table.index, self._predictions(books, table)
-            known = code_gold(given, ids, books.task.unlimited().admitting(given, "truth"), "truth")
-            return books.task.errors(beliefs[known.item], known.value)
-
-    @contextmanager
-    def _current(self) -> Iterator[Books]:
-        with suppress(CrowdwiseError):  # A read-only copy, or one on a full disk, can still be looked at.
-            telling.expire_due(self._journal)
-        with self._journal.reading() as books:
-            yield books
-
-    def _annotators(self, books: Books) -> pd.DataFrame:
-        table = annotators_table(
-            self._fitter.posterior(books), books.labels().per_annotator(), books.annotators
-        )
-        return table.join(views.terms(books))
-
-    def _predictions(self, books: Books, items: pd.DataFrame) -> Beliefs:
-        return self._fitter.posterior(books).predictor.predict(books.features_of(items))

@@ -17,6 +17,7 @@ from crowdwise.models.posterior import Model, Posterior
 from crowdwise.planning import published, shift, simple
 from crowdwise.planning.information import most_information
 from crowdwise.planning.policy import Policy
+from crowdwise.planning.shortlist import BY_LOT, DEFAULT, PUBLISHED, Rule
 from crowdwise.planning.variance import least_variance
 
 GOLD = "gold"
@@ -29,17 +30,20 @@ Fit = Callable[[Evidence, np.random.Generator, Warm | None], Posterior]
 
 @dataclass(frozen=True)
 class Method:
+    """`draw` takes a shortlist from a pool, for `policy` to choose among."""
+
     model: Fit
     policy: Policy
+    draw: Rule = DEFAULT
 
 
 @dataclass(frozen=True)
 class Pairing:
-    """A policy and its usual model. A `bound` policy reads that model's posterior and no other."""
+    """A policy and its usual model. Unless it draws by lot, it reads that model's posterior and no other."""
 
     policy: Policy
     model: str
-    bound: bool = True
+    draw: Rule = DEFAULT
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ def _target_estimator(model: str, **options: Any) -> CrowdEstimator:
     return SharedBiasClassifier(**options)
 
 
-_RANDOM = Pairing(simple.random, "default", bound=False)
+_RANDOM = Pairing(simple.random, "default", BY_LOT)
 TASKS: dict[str, Task] = {"number": Numbers(), "class": Classes()}
 _KITS = {
     "number": Kit(
@@ -69,10 +73,10 @@ _KITS = {
         {
             "default": Pairing(least_variance, "default"),
             "random": _RANDOM,
-            "usual": Pairing(simple.usual, "mean", bound=False),
-            "instance": Pairing(published.instance, "published"),
-            "greedy": Pairing(published.greedy, "published"),
-            "robust-ucb": Pairing(published.robust_ucb, "published"),
+            "usual": Pairing(simple.usual, "mean", BY_LOT),
+            "instance": Pairing(published.instance, "published", PUBLISHED),
+            "greedy": Pairing(published.greedy, "published", PUBLISHED),
+            "robust-ucb": Pairing(published.robust_ucb, "published", PUBLISHED),
         },
     ),
     "class": Kit(
@@ -81,7 +85,7 @@ _KITS = {
         {
             "default": Pairing(most_information, "default"),
             "random": _RANDOM,
-            "usual": Pairing(simple.usual, "majority", bound=False),
+            "usual": Pairing(simple.usual, "majority", BY_LOT),
         },
     ),
 }
@@ -122,6 +126,6 @@ def method_for(task: str, targeted: bool, policy: str, model: str | None) -> Met
     kit = _kit(task, targeted)
     pairing = choose(kit.policies, policy, f"{'target' if targeted else task} policy")
     fit = choose(kit.models, model or pairing.model, "model")
-    if pairing.bound and model not in (None, pairing.model):
+    if pairing.draw is not BY_LOT and model not in (None, pairing.model):
         raise InputError(f"The policy {policy!r} needs the model {pairing.model!r}, not {model!r}.")
-    return Method(fit, pairing.policy)
+    return Method(fit, pairing.policy, pairing.draw)

@@ -11,7 +11,7 @@ from crowdwise.campaign.account import ZERO
 from crowdwise.campaign.books import Books
 from crowdwise.campaign.fitting import Fitter
 from crowdwise.campaign.money import tidy
-from crowdwise.planning.forecast import error_after
+from crowdwise.planning.forecast import error_after, estimated_error
 from crowdwise.planning.policy import Policy
 
 AHEAD = 100
@@ -24,6 +24,7 @@ class Progress:
     `history` has `labels`, `spent` and `estimated_error`, up to now. `next_error` is expected once the open
     requests and `next_labels` more have been answered; those would cost up to `next_cost`, whatever the
     budget. The errors are None while there are too few labels, or if the model gives none.
+    `items` counts the campaign's own, and `pool` those of the pool that it draws from, if it has one.
     """
 
     task: str
@@ -37,6 +38,7 @@ class Progress:
     next_cost: Decimal
     next_error: float | None
     notes: tuple[str, ...]
+    pool: int | None = None
 
 
 def progress(books: Books, fitter: Fitter, policy: Policy) -> Progress:
@@ -56,6 +58,8 @@ def progress(books: Books, fitter: Fitter, policy: Policy) -> Progress:
         coming = situation.awaiting(picks).pending
         rng, warm = np.random.default_rng(settings.seed), getattr(posterior, "warm", None)
         ahead = error_after(books.task, situation, coming, lambda less: fitter.model(less, rng, warm), rng)
+        if books.pool is not None and ahead > 0:  # It is of all the items, and `error` of the typical ones.
+            ahead *= error / estimated_error(books.task, posterior, books.features, settings.goal)
         notes = posterior.report.notes
     return Progress(
         task=settings.task,
@@ -69,4 +73,5 @@ def progress(books: Books, fitter: Fitter, policy: Policy) -> Progress:
         next_cost=tidy(sum((books.cost(books.people[who].price + settings.bonus) for _, who in picks), ZERO)),
         next_error=ahead,
         notes=notes,
+        pool=None if books.pool is None else books.pool["size"],
     )

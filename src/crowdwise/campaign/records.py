@@ -5,7 +5,7 @@ Records are only ever added. Their fields are stored in users' files: a field ad
 
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import pandas as pd
 
@@ -44,6 +44,15 @@ class Settings:
     """None if there is no bonus."""
 
 
+class PoolSource(TypedDict):
+    """Where a campaign's pool is, how many items it has, and how to tell that it has changed."""
+
+    path: str
+    item_column: str
+    size: int
+    fingerprint: str
+
+
 @dataclass(frozen=True)
 class ItemsAdded:
     """The items as they were given, indexed by id."""
@@ -51,6 +60,10 @@ class ItemsAdded:
     table: pd.DataFrame
     text: Floats | None = None
     """The features of their text, which would be slow to make again at every opening."""
+    pool: PoolSource | None = None
+    """The pool that they are a random sample of, and that the campaign draws from after this."""
+    picked: bool = False
+    """Whether they were taken from the pool for their score or by their id, and so are not typical of it."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdwise.campaign import records
+from crowdwise.campaign import drawing, records
 from crowdwise.campaign.books import Books
 from crowdwise.campaign.checks import plain_ids, positive, whole
 from crowdwise.campaign.journal import Journal
@@ -51,7 +51,7 @@ def item_table(items: Any) -> pd.DataFrame:
 
 
 def first_records(
-    items: pd.DataFrame,
+    given: Any,
     *,
     task: str,
     classes: Iterable[Any] | None,
@@ -79,12 +79,18 @@ def first_records(
         raise InputError("A range is for the task 'number'. For classes, list them.")
     if not (expire_after is None or isinstance(expire_after, timedelta)):
         raise InputError(f"expire_after must be a timedelta or None, not {shown(expire_after)}.")
-    seed = whole(seed, "The seed")
+    seed, pool = whole(seed, "The seed"), None
+    if drawing.is_pool(given):
+        given, pool = drawing.sample(given, drawing.SAMPLE, seed)
+    items = item_table(given)
     columns = Columns.of(items, ignore, embeddings, FOR_REFITS if target is None else FOR_SAMPLING)
     raw, nothing = columns.matrix(items), (np.empty(0, np.int64), np.empty(0))
     feature_map = learn_feature_map(
         raw, basis, np.random.default_rng(seed), *nothing, 0, columns.emphasis(raw)
     )
+    if pool is not None:
+        _check_for_pool(goal or ("model" if len(feature_map.columns) else "labels"))
+        items, raw = items.iloc[: drawing.KEPT].copy(), raw[: drawing.KEPT]
     if not len(feature_map.columns) and (goal == "model" or target is not None):
         need = "The goal 'model'" if target is None else "A target"
         raise InputError(f"{need} needs items with features that vary. Add some, or leave it out.")
@@ -110,7 +116,15 @@ def first_records(
         rule=rule,
         band=_band(band, rule, task, money(bonus, "The bonus")),
     )
-    return settings, records.ItemsAdded(items, columns.text_part(raw))
+    return settings, records.ItemsAdded(items, columns.text_part(raw), pool)
+
+
+def _check_for_pool(goal: str) -> None:
+    if goal == "labels":
+        raise InputError(
+            "A pool is for the goal 'model', which needs features that vary. The goal 'labels' has every "
+            "item labelled, so give those items as a table."
+        )
 
 
 def _classes(classes: Iterable[Any]) -> tuple[Any, ...]:
@@ -149,22 +163,51 @@ def _band(band: Any, rule: str, task: str, bonus: Decimal) -> Band | None:
 
 
 def add_items(journal: Journal, items: Any) -> None:
-    table = item_table(items)
-    with journal.reading() as books:
-        columns = books.settings.columns
-    text = columns.text_part(columns.matrix(table, "the campaign"))  # Other writers need not wait for this.
+    if drawing.is_pool(items):
+        with journal.reading() as books:
+            settings = books.settings
+        _check_for_pool(settings.goal)
+        table, pool = drawing.sample(items, drawing.KEPT, settings.seed)
+        add_drawn(journal, replace(_stock(journal, table), pool=pool))
+        return
+    table = (stock := _stock(journal, items)).table
     with journal.writing() as books:
         if (known := table.index.astype(str).isin(books.item_names)).any():
             name = shown(table.index[known][0])
             raise InputError(
                 f"{source(table, 'items')}: the item {name} is in the campaign already. Remove it."
             )
-        journal.add(records.ItemsAdded(table, text))
+        journal.add(stock)
+
+
+def _stock(journal: Journal, items: Any) -> records.ItemsAdded:
+    """Other writers need not wait for this."""
+    table = item_table(items)
+    with journal.reading() as books:
+        columns = books.settings.columns
+    return records.ItemsAdded(table, columns.text_part(columns.matrix(table, "the campaign")))
+
+
+def picked(journal: Journal, table: pd.DataFrame | None) -> records.ItemsAdded | None:
+    """Items that were taken from the pool, ready for `add_drawn`."""
+    return None if table is None or not len(table) else replace(_stock(journal, table), picked=True)
+
+
+def add_drawn(journal: Journal, drawn: records.ItemsAdded | None) -> None:
+    """Leaves out what the campaign has, since another process may have drawn the same meanwhile."""
+    if drawn is not None:
+        with journal.writing() as books:
+            new = ~drawn.table.index.astype(str).isin(books.item_names)
+            if new.any() or drawn.pool is not None:
+                text = None if drawn.text is None else drawn.text[new]
+                journal.add(replace(drawn, table=drawn.table[new], text=text))
 
 
 def add_gold(journal: Journal, gold: Any) -> None:
     given = read_gold(gold)
+    drawn = picked(journal, drawing.lacking(journal, given.index))
     with journal.writing() as books:
+        add_drawn(journal, drawn)
         task = books.task.admitting(given, source(given, "gold"))
         coded = code_gold(given.set_axis(given.index.astype(str)), books.item_names, task)
         admit(journal, books, task)
@@ -179,7 +222,9 @@ def add_labels(journal: Journal, labels: Any) -> int:
     elif not isinstance(answers.rows, pd.RangeIndex):
         answers = replace(answers, rows=answers.rows.astype(str))
     names = plain_ids(answers.annotators, answers.where, "annotator")
+    drawn = picked(journal, drawing.lacking(journal, answers.item if answers.rows is None else answers.rows))
     with journal.writing() as books:
+        add_drawn(journal, drawn)
         task = books.task.admitting(answers.label, answers.where)
         coded, had = code_labels(answers, books.item_names, task), books.labels()
         admit(journal, books, task)

@@ -1,6 +1,8 @@
 """`demo`, `replay`, `simulate` and `reproduce`."""
 
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,6 +24,7 @@ from crowdwise.cli.options import (
     Out,
     Policies,
     Repeats,
+    Scheduler,
     Seed,
     Target,
     TaskName,
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from crowdwise.experiments.crowds import Trial
+    from crowdwise.experiments.parallel import Progress
 
 _COMPARED = ("default", "random", "usual")
 _RESULTS = ("curve.csv", "curve.png")
@@ -76,6 +80,7 @@ def replay(
     item_column: ItemColumn = None,
     annotator_column: AnnotatorColumns = None,
     label_column: LabelColumn = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Run policies against recorded labels, and print the curve."""
     import pandas as pd
@@ -108,7 +113,8 @@ def replay(
         )
         for one in repeat_seeds(seed, repeats)
     ]
-    _compare(trials, policy, labels, basis, out, f"Replay of {title_of(paths)}", "" if chosen else GUESSED)
+    title, how = f"Replay of {title_of(paths)}", "" if chosen else GUESSED
+    _compare(trials, policy, labels, basis, out, title, how, scheduler)
 
 
 def simulate(
@@ -145,6 +151,7 @@ def simulate(
             help="The quality at which the bonus starts and is whole. For the published rule, the precision.",
         ),
     ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Run policies against a simulated crowd on your own table."""
     from crowdwise.campaign.methods import task_named
@@ -181,7 +188,16 @@ def simulate(
         )
         for one in repeat_seeds(seed, repeats)
     ]
-    _compare(trials, policy, labels, basis, out, f"Simulated crowd on {table.name}", "" if task else GUESSED)
+    title, how = f"Simulated crowd on {table.name}", "" if task else GUESSED
+    _compare(trials, policy, labels, basis, out, title, how, scheduler)
+
+
+@contextmanager
+def _running(title: str, scheduler: str | None) -> "Iterator[Progress]":
+    from crowdwise.pools.cluster import sharing
+
+    with sharing(scheduler), progress_bar(title) as progress:
+        yield progress
 
 
 def _compare(
@@ -192,13 +208,14 @@ def _compare(
     out: Path,
     title: str,
     how: str,
+    scheduler: str | None,
 ) -> None:
     from crowdwise.experiments.runs import compare, curve_of, final_errors
     from crowdwise.formats.files import write_file
     from crowdwise.formats.tables import write_table
     from crowdwise.report.plots import curve_plot
 
-    with progress_bar("Buying labels") as progress:
+    with _running("Buying labels", scheduler) as progress:
         names = list(dict.fromkeys(policies or _COMPARED))
         curve = curve_of(compare(trials, names, labels, basis=basis, progress=progress))
     first = trials[0]
@@ -226,35 +243,36 @@ def regression(
     data: Annotated[Path, Option("--data", metavar="DIR", help="Folder with the Housing and wine tables.")],
     repeats: Repeats = 10,
     seed: Seed = 0,
+    scheduler: Scheduler = None,
 ) -> None:
     """Table 1b and Figure 3 of Padmanabhan et al. (2016), with our default beside them."""
     from crowdwise.experiments.regression_paper import reproduce_regression
     from crowdwise.formats.files import check_folder
 
     check_folder(out)
-    with progress_bar("Reproducing") as progress:
+    with _running("Reproducing", scheduler) as progress:
         summary = reproduce_regression(data, out, repeats=repeats, seed=seed, progress=progress)
     _reproduced(summary, out)
 
 
 @reproduce.command()
-def bbmc(out: Out, repeats: Repeats = 10, seed: Seed = 0) -> None:
+def bbmc(out: Out, repeats: Repeats = 10, seed: Seed = 0, scheduler: Scheduler = None) -> None:
     """The table of Wauthier and Jordan (2011), on a simulated stand-in for their data."""
     from crowdwise.experiments.bbmc_paper import reproduce_bbmc
     from crowdwise.formats.files import check_folder
 
     check_folder(out)
-    with progress_bar("Reproducing") as progress:
+    with _running("Reproducing", scheduler) as progress:
         summary = reproduce_bbmc(out, repeats=repeats, seed=seed, progress=progress)
     _reproduced(summary, out)
 
 
 @reproduce.command()
-def incentives(out: Out, repeats: Repeats = 5, seed: Seed = 0) -> None:
+def incentives(out: Out, repeats: Repeats = 5, seed: Seed = 0, scheduler: Scheduler = None) -> None:
     """Figure 2 and Theorem 3 of Padmanabhan et al. (2016), and what each pay rule buys."""
     from crowdwise.experiments.incentives import reproduce_incentives
 
-    with progress_bar("Reproducing") as progress:
+    with _running("Reproducing", scheduler) as progress:
         summary = reproduce_incentives(out, repeats=repeats, seed=seed, progress=progress)
     _reproduced(summary, out)
 

@@ -39,6 +39,8 @@ def export(location: Location, out: Out) -> None:
         files["report.html"] = report_page(Results.of_campaign(name, tables, campaign.status(), progress))
     _write(files, out)
     say(f"Wrote {', '.join(files)} to {out}")
+    if progress.pool is not None:
+        say("Note: The tables hold the items drawn so far. `predict CAMPAIGN POOL` covers the whole pool.")
 
 
 def _money_in_full(table: "pd.DataFrame") -> "pd.DataFrame":

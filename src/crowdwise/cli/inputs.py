@@ -1,16 +1,19 @@
-"""What `fit`, `replay`, `add` and `convert` read: labels, and the items and gold that go with them."""
+"""What several commands read: labels, and the items and gold that go with them."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crowdwise.cli.terminal import counted, say
+from crowdwise.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from crowdwise.formats.label_files import LabelFiles
     from crowdwise.labels.tasks import Task
+    from crowdwise.pools.pool import Pool
 
 GUESSED = " (going by the labels; --task sets it)"
 
@@ -64,6 +67,23 @@ def exported_gold(files: "LabelFiles", task: "Task", items: "pd.DataFrame | None
         + (f" That of {absent:,} more is left out: they are not among the items." if absent else "")
     )
     return coded_answers(gold, task, files.gold.attrs["source"]) if len(gold) else None
+
+
+def table_or_pool(path: Path, item_column: str | None) -> "pd.DataFrame | Pool":
+    from crowdwise.formats.tables import read_items
+    from crowdwise.pools.pool import Pool
+
+    return Pool(path, item_column) if path.is_dir() else read_items(path, item_column)
+
+
+def pool_cluster(scheduler: str | None, has_pool: bool) -> AbstractContextManager[None]:
+    from crowdwise.pools.cluster import connected
+
+    if scheduler is not None and not has_pool:
+        raise InputError(
+            "--scheduler is for a campaign whose items are a pool: a folder of Parquet files. Leave it out."
+        )
+    return connected(scheduler)
 
 
 def title_of(paths: Sequence[Path]) -> str:

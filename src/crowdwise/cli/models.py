@@ -1,7 +1,10 @@
 """`fit` and `predict`."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -17,11 +20,12 @@ from crowdwise.cli.options import (
     LabelsFiles,
     OptionalItems,
     Out,
+    Scheduler,
     Seed,
     Target,
     TaskName,
 )
-from crowdwise.cli.terminal import print_table, progress_bar, say
+from crowdwise.cli.terminal import print_bytes, print_table, progress_bar, say
 from crowdwise.errors import InputError
 
 _RESULTS = ("consensus.csv", "annotators.csv", "predictions.csv", "annotators.png", "report.html")
@@ -45,19 +49,23 @@ def fit(
     item_column: ItemColumn = None,
     annotator_column: AnnotatorColumns = None,
     label_column: LabelColumn = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Estimate items and annotators, and save the model."""
     from crowdwise.campaign.methods import GOLD, estimator_for
     from crowdwise.formats.files import check_folder, write_file
     from crowdwise.formats.saved import save
     from crowdwise.formats.tables import write_table
+    from crowdwise.pools.cluster import sharing
     from crowdwise.report.page import report_page
     from crowdwise.report.plots import quality_plot
     from crowdwise.report.results import Results
 
+    if scheduler is not None and target is None:
+        raise InputError("Only a fit with --target has chains to run on a cluster. Leave out --scheduler.")
     check_folder(out, _RESULTS, inputs=[*labels, items, gold])
     _spare_other_files(out)
-    with progress_bar("Fitting"):
+    with sharing(scheduler), progress_bar("Fitting"):
         chosen = chosen_task(task, target)
         files = label_files(labels, chosen, item_column, annotator_column, label_column)
         given, kind, how = files.labels, files.task, "" if chosen else GUESSED
@@ -101,15 +109,52 @@ def _spare_other_files(out: Path) -> None:
 
 
 def predict(
-    folder: Annotated[Path, Argument(metavar="DIR", help="The folder that fit wrote.")],
-    items: Annotated[Path, Argument(metavar="ITEMS", help="Table with item and the features that fit saw.")],
+    location: Annotated[str, Argument(metavar="DIR", help="The folder that fit wrote, or a campaign.")],
+    items: Annotated[
+        Path,
+        Argument(metavar="ITEMS", help="Table with item and the features, or a pool: a folder of Parquet."),
+    ],
+    out: Annotated[
+        Path | None, Option("--out", metavar="DIR", help="For a pool: write Parquet here, and print nothing.")
+    ] = None,
     item_column: ItemColumn = None,
+    scheduler: Scheduler = None,
 ) -> None:
-    """Print a saved model's predictions for items."""
-    from crowdwise.formats.saved import load
-    from crowdwise.formats.tables import read_items
+    """Print a model's predictions for items."""
+    from crowdwise.campaign.loop import Campaign
+    from crowdwise.formats.tables import as_csv, read_items
+    from crowdwise.pools.cluster import connected
+    from crowdwise.pools.folders import SUFFIXES
+    from crowdwise.pools.pool import Pool
 
-    predictions = load(folder).predict_table(read_items(items, item_column))
-    print_table(predictions)
-    if len(predictions) > 1 and predictions["estimate"].nunique() == 1:
-        say("Note: Every item got the same estimate. The model has no feature that tells them apart.")
+    with _model_at(location) as model:
+        if not items.is_dir() and out is None and scheduler is None:
+            table = read_items(items, item_column)
+            predictions = model.predict(table) if isinstance(model, Campaign) else model.predict_table(table)
+            print_table(predictions)
+            if len(predictions) > 1 and predictions["estimate"].nunique() == 1:
+                say("Note: Every item got the same estimate. The model has no feature that tells them apart.")
+            return
+        if items.is_file() and items.suffix.lower() not in SUFFIXES:
+            raise InputError(f"--out and --scheduler are for a pool of Parquet files, which {items} is not.")
+        pool = Pool(items, item_column)
+        with connected(scheduler):
+            if out is None:
+                for number, table in enumerate(pool.predictions(model)):
+                    print_bytes(as_csv(table).split(b"\n", 1)[1] if number else as_csv(table))
+            else:
+                with progress_bar("Predicting"):
+                    pool.predict(model, out)
+                say(f"Wrote the predictions for {len(pool):,} items to {out}")
+
+
+@contextmanager
+def _model_at(location: str) -> Iterator[Any]:
+    from crowdwise.campaign.loop import Campaign
+    from crowdwise.formats.saved import MANIFEST, load
+
+    if "://" in location or (os.path.isfile(location) and Path(location).name != MANIFEST):
+        with Campaign.open(location) as campaign:
+            yield campaign
+    else:
+        yield load(location)

@@ -31,9 +31,6 @@ OptionalItems = Annotated[
     Option("--items", metavar="FILE", help="Table with item, then features. Without it, an export's own."),
 ]
 Out = Annotated[Path, Option("--out", metavar="DIR", help="Folder for the results.")]
-ItemsFile = Annotated[
-    Path, Option("--items", metavar="FILE", help="Table with the column item, then features.")
-]
 GoldFile = Annotated[
     Path | None, Option("--gold", metavar="FILE", help="Table with item and one column of trusted answers.")
 ]
@@ -65,6 +62,10 @@ Embeddings = Annotated[
     Option(
         "--embeddings", metavar="NAME", help="Read text with this sentence model: a hub name or a folder."
     ),
+]
+Scheduler = Annotated[
+    str | None,
+    Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, such as tcp://10.0.0.5:8786."),
 ]
 Seed = Annotated[
     int, Option("--seed", metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same result.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from crowdwise.cli.inputs import exported_gold, label_files
+from crowdwise.cli.inputs import exported_gold, label_files, pool_cluster, table_or_pool
 from crowdwise.cli.options import (
     AnnotatorColumns,
     Basis,
@@ -16,9 +16,9 @@ from crowdwise.cli.options import (
     GoldFile,
     Ignore,
     ItemColumn,
-    ItemsFile,
     LabelColumn,
     Location,
+    Scheduler,
     Seed,
     Target,
 )
@@ -52,7 +52,10 @@ HourlyMinimum = Annotated[
 
 def init(
     location: Location,
-    items: ItemsFile,
+    items: Annotated[
+        Path,
+        Option("--items", metavar="FILE", help="Table with item, then features, or a folder of Parquet."),
+    ],
     task: Annotated[str, Option("--task", metavar="number|class", help="What kind of answer an item has.")],
     budget: Annotated[str, Option("--budget", metavar="AMOUNT", help="The most to spend, fees included.")],
     price: Annotated[
@@ -99,11 +102,14 @@ def init(
     embeddings: Embeddings = None,
     seed: Seed = 0,
     item_column: ItemColumn = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Start a campaign."""
+    import pandas as pd
+
     from crowdwise.campaign.loop import Campaign
     from crowdwise.formats.answers import class_names
-    from crowdwise.formats.tables import read_annotators, read_answers, read_items
+    from crowdwise.formats.tables import read_annotators, read_answers
 
     if location == ":memory:":
         raise InputError("A campaign in memory would be gone when this command ends. Give a file's name.")
@@ -111,35 +117,41 @@ def init(
     if hours is not None and hours > timedelta.max.days:
         raise InputError(f"--expire-hours {expire_hours} is too long. For no limit, give 'never'.")
     names = None if classes is None else class_names(classes.split(","))
-    kind, table = _declared(task, names, ends), read_items(items, item_column)
+    kind, given = _declared(task, names, ends), table_or_pool(items, item_column)
+    table = given if isinstance(given, pd.DataFrame) else None
     roster = None if annotators is None else read_annotators(annotators)
-    with Campaign.create(
-        location,
-        items=table,
-        task=task,
-        budget=budget,
-        price=price,
-        fee=fee,
-        bonus=bonus,
-        band=band,
-        rule=rule,
-        hourly_minimum=hourly_minimum,
-        annotators=roster,
-        gold=None if gold is None else read_answers(gold, kind, table, item_column),
-        classes=names,
-        range=ends,
-        target=target,
-        goal=goal,
-        stop_at=_number_or_never(stop_at, "--stop-at"),
-        cap=cap,
-        expire_after=None if hours is None else timedelta(hours=hours),
-        basis=basis,
-        ignore=ignore,
-        embeddings=embeddings,
-        seed=seed,
-    ) as campaign:
+    with (
+        pool_cluster(scheduler, table is None),
+        Campaign.create(
+            location,
+            items=given,
+            task=task,
+            budget=budget,
+            price=price,
+            fee=fee,
+            bonus=bonus,
+            band=band,
+            rule=rule,
+            hourly_minimum=hourly_minimum,
+            annotators=roster,
+            gold=None if gold is None else read_answers(gold, kind, table, item_column),
+            classes=names,
+            range=ends,
+            target=target,
+            goal=goal,
+            stop_at=_number_or_never(stop_at, "--stop-at"),
+            cap=cap,
+            expire_after=None if hours is None else timedelta(hours=hours),
+            basis=basis,
+            ignore=ignore,
+            embeddings=embeddings,
+            seed=seed,
+        ) as campaign,
+    ):
         people = counted(0 if roster is None else len(roster), "annotator")
-        say(f"Started a campaign of {counted(len(table), 'item')} and {people}.", *sheet_notes(table))
+        stock = f"{'a pool of ' if table is None else ''}{counted(len(given), 'item')}"
+        say(f"Started a campaign of {stock} and {people}.")
+        say(*sheet_notes(campaign.items() if table is None else table))
         say(*(f"Note: {note}" for note in campaign.notes()), *money_lines(campaign.status()))
     if task == "class" and names is None:
         say("Note: Without --classes, every new answer becomes a class, even a misspelt one.")
@@ -152,7 +164,8 @@ def init(
 def add(
     location: Location,
     items: Annotated[
-        Path | None, Option("--items", metavar="FILE", help="More items, with the same features.")
+        Path | None,
+        Option("--items", metavar="FILE", help="More items with the same features, or a pool to draw from."),
     ] = None,
     annotators: AnnotatorsFile = None,
     gold: GoldFile = None,
@@ -172,18 +185,27 @@ def add(
     item_column: ItemColumn = None,
     annotator_column: AnnotatorColumns = None,
     label_column: LabelColumn = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Add items, annotators, gold, labels or money to a campaign."""
     from crowdwise.campaign.loop import Campaign
-    from crowdwise.formats.tables import read_annotators, read_answers, read_items
+    from crowdwise.formats.tables import read_annotators, read_answers
 
     if all(given is None for given in (items, annotators, gold, labels, budget, stop_at, hourly_minimum)):
         raise InputError("Say what to add: --items, --annotators, --gold, --labels, --budget or a setting.")
     done = []
-    with Campaign.open(location) as campaign, campaign.transaction():
+    new_pool = items is not None and items.is_dir()
+    with (
+        Campaign.open(location) as campaign,
+        pool_cluster(scheduler, new_pool or campaign.pool is not None),
+        campaign.transaction(),
+    ):
         if items is not None:
-            campaign.add_items(table := read_items(items, item_column))
-            done.append(f"Added {counted(len(table), 'item')}.")
+            campaign.add_items(stock := table_or_pool(items, item_column))
+            size = counted(len(stock), "item")
+            done.append(
+                f"`ask` now draws from the {size} in {campaign.pool}" if new_pool else f"Added {size}."
+            )
         if annotators is not None:
             campaign.add_annotators(table := read_annotators(annotators))
             done.append(f"Added or updated {counted(len(table), 'annotator')}.")
@@ -213,7 +235,10 @@ def add(
     say(*done)
 
 
-def _known(campaign: "Campaign") -> "pd.DataFrame":
+def _known(campaign: "Campaign") -> "pd.DataFrame | None":
+    """None if it has a pool, in which it looks for any other item itself."""
+    if campaign.pool is not None:
+        return None
     known = campaign.items().rename(index=str)
     known.attrs["source"] = "the campaign"
     return known
@@ -221,12 +246,12 @@ def _known(campaign: "Campaign") -> "pd.DataFrame":
 
 def _add_exported_items(campaign: "Campaign", files: "LabelFiles") -> list[str]:
     """Those that the campaign lacks."""
-    known = _known(campaign).index
-    if files.item_cells is None or files.item_cells.index.isin(known).all():
+    known = _known(campaign)
+    if known is None or files.item_cells is None or files.item_cells.index.isin(known.index).all():
         return []
     table = files.items()
     table = files.item_cells[[]] if table is None else table
-    campaign.add_items(new := table[~table.index.isin(known)])
+    campaign.add_items(new := table[~table.index.isin(known.index)])
     return [f"Added {counted(len(new), 'item')} from the export."]
 
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from crowdwise.cli.options import LabelColumn, Location
+from crowdwise.cli.inputs import pool_cluster
+from crowdwise.cli.options import LabelColumn, Location, Scheduler
 from crowdwise.cli.status import money_lines
 from crowdwise.cli.terminal import counted, print_table, progress_bar, say
 from crowdwise.errors import CrowdwiseError, InputError
@@ -41,6 +42,7 @@ def ask(
     still_open: Annotated[
         bool, Option("--open", help="Print the requests that are still out, and make no new ones.")
     ] = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Hand out requests, as a sheet to fill in."""
     from crowdwise.campaign.loop import Campaign
@@ -51,7 +53,7 @@ def ask(
         if still_open:
             requests, stopped = campaign.pending(annotator), None
         else:
-            with progress_bar("Choosing"):
+            with pool_cluster(scheduler, campaign.pool is not None), progress_bar("Choosing"):
                 requests = batch = campaign.ask(n or BATCH, annotator)
             stopped = batch.stopped
         try:

@@ -48,9 +48,10 @@ def money_lines(account: "Status") -> list[str]:
 
 
 def _lines(account: "Status", progress: "Progress", people: "pd.DataFrame | None") -> list[str]:
+    drawn = "" if progress.pool is None else f", drawn from a pool of {progress.pool:,}"
     return [
         f"Task: {progress.task}. Goal: {progress.goal}. {counted(account.labels, 'label')} on "
-        f"{progress.labelled:,} of {counted(progress.items, 'item')}.",
+        f"{progress.labelled:,} of {counted(progress.items, 'item')}{drawn}.",
         *money_lines(account),
         "",
         *_error_lines(account, progress),

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from sklearn.preprocessing import StandardScaler
-from threadpoolctl import threadpool_limits
 
 from crowdwise.campaign.loop import Campaign
 from crowdwise.campaign.methods import Method
@@ -21,6 +20,7 @@ from crowdwise.experiments.bbmc_paper_baselines import (
     subchains,
 )
 from crowdwise.experiments.bbmc_paper_task import ANNOTATORS, CLASSES, Triangles, draw_triangles
+from crowdwise.experiments.parallel import in_parallel
 from crowdwise.formats.files import check_folder, write_file
 from crowdwise.labels.table import Evidence, Floats, Ints
 from crowdwise.models.bias.inference import BiasSettings, Warm, fit_bias
@@ -70,14 +70,9 @@ def reproduce_bbmc(
     if repeats < 1 or seed < 0:
         raise InputError(f"Give 1 or more repeats and a seed of 0 or more, not {repeats} and {seed}.")
     check_folder(out)
-    plan = [delayed(_repeat)(np.random.default_rng([seed, repeat]), QUERIES) for repeat in range(repeats)]
-    tell = progress or (lambda done, total: None)
-    tell(0, repeats)
-    results: list[pd.DataFrame] = []
-    for result in Parallel(-1, return_as="generator")(plan):
-        result.insert(1, "repeat", len(results))
-        results.append(result)
-        tell(len(results), repeats)
+    results = in_parallel([partial(_repeat, [seed, repeat], QUERIES) for repeat in range(repeats)], progress)
+    for repeat, result in enumerate(results):
+        result.insert(1, "repeat", repeat)
     curves = pd.concat(results, ignore_index=True)
     summary = summarise(curves)
     for name, frame in (("curves", curves), ("summary", summary)):
@@ -87,14 +82,13 @@ def reproduce_bbmc(
     return summary
 
 
-def _repeat(rng: np.random.Generator, queries: int) -> pd.DataFrame:
-    """One thread, so that the result is the same however many repeats share the machine."""
-    with threadpool_limits(1):
-        task, seed = draw_triangles(rng), int(rng.integers(2**31))
-        runs = {name: active_run(task, name, queries, seed) for name in ACTIVE}
-        random_curve, at_random = runs["RAND-ACT"]
-        rows = [*regressions(task, at_random[:0]), random_curve[0] | {"method": "BBMC"}]
-        rows += [*regressions(task, at_random), *(row for curve, _ in runs.values() for row in curve)]
+def _repeat(entropy: list[int], queries: int) -> pd.DataFrame:
+    rng = np.random.default_rng(entropy)
+    task, seed = draw_triangles(rng), int(rng.integers(2**31))
+    runs = {name: active_run(task, name, queries, seed) for name in ACTIVE}
+    random_curve, at_random = runs["RAND-ACT"]
+    rows = [*regressions(task, at_random[:0]), random_curve[0] | {"method": "BBMC"}]
+    rows += [*regressions(task, at_random), *(row for curve, _ in runs.values() for row in curve)]
     return pd.DataFrame(rows)
 
 

@@ -12,7 +12,8 @@ from sklearn.datasets import load_diabetes
 from crowdwise.campaign.loop import Campaign
 from crowdwise.errors import CrowdwiseError, InputError
 from crowdwise.experiments.crowds import Trial, repeat_seeds, simulated_trial
-from crowdwise.experiments.runs import Progress, Run, compare, curve_of, labels_to_match
+from crowdwise.experiments.parallel import Progress
+from crowdwise.experiments.runs import Run, compare, curve_of, labels_to_match
 from crowdwise.experiments.simulated import CROWD, SimulatedCrowd
 from crowdwise.formats.files import write_file
 from crowdwise.formats.tables import write_table

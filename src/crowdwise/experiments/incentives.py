@@ -1,19 +1,20 @@
 """What a pay rule buys from strategic annotators, beside section 5 of Padmanabhan et al. (2016)."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from sklearn.datasets import load_diabetes
 from threadpoolctl import threadpool_limits
 
 from crowdwise.errors import InputError
 from crowdwise.experiments import incentives_theory as theory
 from crowdwise.experiments.crowds import Terms, Trial, repeat_seeds, simulated_trial
-from crowdwise.experiments.runs import Progress, run
+from crowdwise.experiments.parallel import Progress, in_parallel
+from crowdwise.experiments.runs import run
 from crowdwise.experiments.strategic import EFFORTS, choices, expected_pay, habits_of, rehearse
 from crowdwise.formats.files import check_folder, write_file
 from crowdwise.formats.tables import write_table
@@ -112,12 +113,8 @@ def _campaigns(repeats: int, seed: int, progress: Progress) -> tuple[pd.DataFram
                 trial = simulated_trial(
                     items, truth, task=Numbers(), seed=one, habits=habits_of(chosen), terms=terms
                 )
-                plan.append(delayed(_spend)(table, name, repeat, trial, BUDGETS))
-    curves = []
-    progress(0, len(plan))
-    for curve in Parallel(-1, return_as="generator")(plan):
-        curves.append(curve)
-        progress(len(curves), len(plan))
+                plan.append(partial(_spend, table, name, repeat, trial, BUDGETS))
+    curves = in_parallel(plan, progress)
     return pd.concat(efforts, ignore_index=True), pd.concat(curves, ignore_index=True)
 
 

@@ -1,16 +1,16 @@
 """Table 1b and Figure 3 of Padmanabhan et al. (2016), with our default beside them."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from sklearn.preprocessing import StandardScaler
-from threadpoolctl import threadpool_limits
 
 from crowdwise.campaign.loop import Campaign
 from crowdwise.errors import InputError
+from crowdwise.experiments.parallel import in_parallel
 from crowdwise.experiments.regression_paper_baselines import groot, raykar
 from crowdwise.experiments.regression_paper_protocol import Split, Table, draw_split, read_tables
 from crowdwise.formats.files import check_folder, write_file
@@ -56,16 +56,11 @@ def reproduce_regression(
     tables = read_tables(data)
     check_folder(out)
     plan = [
-        delayed(_repeat)(*table, repeat, np.random.default_rng([seed, place, repeat]), ROUNDS)
+        partial(_repeat, *table, repeat, [seed, place, repeat], ROUNDS)
         for repeat in range(repeats)
         for place, table in enumerate(tables)
     ]
-    tell = progress or (lambda done, total: None)
-    tell(0, len(plan))
-    results = []
-    for result in Parallel(-1, return_as="generator")(plan):
-        results.append(result)
-        tell(len(results), len(plan))
+    results = in_parallel(plan, progress)
     full, curves = (pd.concat(frames, ignore_index=True) for frames in zip(*results, strict=True))
     summary = summarise(full, curves)
     for name, frame in (("table_1b", full), ("figure_3", curves), ("summary", summary)):
@@ -76,13 +71,12 @@ def reproduce_regression(
 
 
 def _repeat(
-    table: Table, raw: Floats, target: Floats, repeat: int, rng: np.random.Generator, rounds: int
+    table: Table, raw: Floats, target: Floats, repeat: int, seed: list[int], rounds: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """One thread, so that the result is the same however many repeats share the machine."""
-    with threadpool_limits(1):
-        split = draw_split(raw, target, table.basis, rng)
-        full = full_pool(split, rng)
-        curves = pd.concat([learning_curve(split, name, rounds) for name in STRATEGIES], ignore_index=True)
+    rng = np.random.default_rng(seed)
+    split = draw_split(raw, target, table.basis, rng)
+    full = full_pool(split, rng)
+    curves = pd.concat([learning_curve(split, name, rounds) for name in STRATEGIES], ignore_index=True)
     for frame in (full, curves):
         frame.insert(0, "table", table.name)
         frame.insert(2, "repeat", repeat)

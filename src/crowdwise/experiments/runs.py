@@ -4,21 +4,19 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
 
 from crowdwise.campaign.loop import Campaign
 from crowdwise.campaign.money import money
 from crowdwise.errors import InputError
 from crowdwise.experiments.crowds import Trial
-
-Progress = Callable[[int, int], None]
-"""Hears how much is done, and of how much."""
+from crowdwise.experiments.parallel import Progress, in_parallel
 
 SMALLEST_BATCH = 10
 BATCH_SHARE = 0.05
@@ -128,9 +126,8 @@ def compare(
     *,
     basis: str = "linear",
     progress: Progress = lambda done, total: None,
-    jobs: int | None = None,
 ) -> list[Run]:
-    """Run every policy on every trial, on `jobs` cores or all. The runs come by policy, then by trial."""
+    """Run every policy on every trial, side by side. The runs come by policy, then by trial."""
     capacity = min(trial.capacity for trial in trials)
     if labels > capacity:
         raise InputError(
@@ -139,20 +136,14 @@ def compare(
         )
     for policy in policies:
         start(trials[0], policy, "linear")  # A misspelt name should not wait for the runs before it.
-    plan = [(trial, policy, repeat) for policy in policies for repeat, trial in enumerate(trials)]
-    total, jobs = len(plan) * labels, min(jobs or cpu_count(), len(plan))
-    runs: list[Run] = []
-    progress(0, total)
-    if jobs == 1:
-        for entry in plan:
-            runs.append(
-                run(*entry, labels, basis, lambda bought: progress(len(runs) * labels + bought, total))
-            )
-        return runs
-    for done in Parallel(jobs, return_as="generator")(delayed(run)(*entry, labels, basis) for entry in plan):
-        runs.append(done)
-        progress(len(runs) * labels, total)
-    return runs
+    plan = [
+        partial(run, trial, policy, repeat, labels, basis)
+        for policy in policies
+        for repeat, trial in enumerate(trials)
+    ]
+    if len(plan) == 1:  # Another process would only have to start, and could not tell how far it has come.
+        return [plan[0](lambda bought: progress(bought, labels))]
+    return in_parallel(plan, progress)
 
 
 def curve_of(runs: Sequence[Run]) -> pd.DataFrame:

@@ -1,13 +1,12 @@
 """Runs the chains: their start, their burn-in, and the choice of σ."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from joblib import cpu_count
+from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from crowdwise.errors import InputError
@@ -16,7 +15,6 @@ from crowdwise.models.bias.answers import Signs, count_votes, design_of, interce
 from crowdwise.models.bias.posterior import BiasPosterior
 from crowdwise.models.bias.samples import Problem
 
-T = TypeVar("T")
 Warm = dict[str, "np.ndarray[Any, Any]"]
 
 COLUMNS = 12
@@ -148,21 +146,42 @@ def _resumed(cold: _Start, warm: Warm, positive: int, annotators: int, labels: i
     )
 
 
+@dataclass(frozen=True)
+class _Chain:
+    """It carries its own generator, so the result does not depend on where it runs, or how often.
+
+    It carries the data too: given apart, joblib would scatter them over a cluster, to be lost with a worker.
+    """
+
+    data: Signs
+    gamma: Floats
+    z: Bools
+    rng: np.random.Generator
+
+    def advance(
+        self, sigma: float, alpha: float, learn: bool, samples: int, thin: int
+    ) -> tuple[tuple[Floats, Bools, np.random.Generator], tuple[Floats, Bools, Floats]]:
+        """The state that it ends in, and the samples of γ, Z and σ."""
+        from crowdwise.models.bias.sweep import run_chain  # Numba is slow to import
+
+        gamma, z, rng = self.gamma.copy(), self.z.copy(), deepcopy(self.rng)
+        drawn = run_chain(self.data, gamma, z, sigma, alpha, learn, samples, thin, rng)
+        return (gamma, z, rng), drawn
+
+
 def _sample(
     data: Signs, start: _Start, settings: BiasSettings, kept: int, thin: int, rng: np.random.Generator
 ) -> Problem:
-    from crowdwise.models.bias.sweep import run_chain  # Numba is slow to import
-
     alpha, sigma = float(settings.alpha or 1), float(settings.sigma or start.sigma)
-    streams = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=settings.chains)]
+    seeds = rng.integers(2**63, size=settings.chains)
+    states = list(zip(start.gamma, start.z, map(np.random.default_rng, seeds), strict=True))
 
     def advance(sigma: float, learn: bool, samples: int, thin: int) -> list[tuple[Floats, Bools, Floats]]:
-        return _each(
-            lambda k: run_chain(
-                data, start.gamma[k], start.z[k], sigma, alpha, learn, samples, thin, streams[k]
-            ),
-            settings.chains,
-        )
+        jobs = (delayed(_Chain(data, *state).advance)(sigma, alpha, learn, samples, thin) for state in states)
+        with threadpool_limits(1):
+            done = Parallel(-1 if len(states) > 1 else 1, prefer="threads", batch_size=1)(jobs)
+        states[:] = [state for state, _ in done]
+        return [drawn for _, drawn in done]
 
     if start.burn_in:
         steps = min(start.burn_in, 20)
@@ -172,11 +191,3 @@ def _sample(
         sigma = float(np.median([path[steps // 2 :] for _, _, path in runs]))
     gammas, zs, _ = zip(*advance(sigma, False, kept, thin), strict=True)
     return Problem(np.concatenate(gammas), np.concatenate(zs), data.grams, sigma, settings.chains)
-
-
-def _each(run: Callable[[int], T], chains: int) -> list[T]:
-    """Each chain has its own generator, so the result does not depend on the number of cores."""
-    if chains == 1:
-        return [run(0)]
-    with threadpool_limits(1), ThreadPoolExecutor(min(chains, cpu_count())) as pool:
-        return list(pool.map(run, range(chains)))

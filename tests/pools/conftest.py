@@ -1,0 +1,45 @@
+import pytest
+from pools.helpers import ITEMS, labels, write
+
+from crowdwise import CrowdClassifier, CrowdRegressor, SharedBiasClassifier
+from crowdwise.cli import main
+
+
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    return write(tmp_path_factory.mktemp("pool"))
+
+
+@pytest.fixture(scope="session")
+def models():
+    known = ITEMS[:80]
+    return {
+        "number": CrowdRegressor().fit(known, labels("number")),
+        "published": CrowdRegressor(model="published").fit(known, labels("number")),
+        "class": CrowdClassifier(basis="nystrom").fit(known, labels("class")),
+        "target": SharedBiasClassifier("ben", sweeps=100, ignore="text").fit(known, labels("class")),
+    }
+
+
+@pytest.fixture(autouse=True)
+def _small(monkeypatch):
+    """So that a small pool has many batches, and is larger than a campaign's sample of it."""
+    monkeypatch.setattr("crowdwise.pools.parts.BATCH_ROWS", 300)
+    monkeypatch.setattr("crowdwise.campaign.drawing.SAMPLE", 200)
+    monkeypatch.setattr("crowdwise.campaign.drawing.KEPT", 40)
+    monkeypatch.setattr("crowdwise.models.bias.inference.SWEEPS", (40, 40))
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command in-process in an empty folder, checks its status and returns what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, status=0):
+        with pytest.raises(SystemExit) as exit:
+            main(command.split())
+        printed = capsys.readouterr()
+        assert exit.value.code == status, printed.err
+        return printed
+
+    return run
