@@ -80,3 +80,12 @@ def test_formulas_stay_text_and_come_back_unchanged(run):
     for written in [*Path("out").glob("*.csv"), io.StringIO(run("pay c.db").out)]:
         cells = pd.read_csv(written, dtype=str, header=None, keep_default_na=False).stack()
         assert not cells.str.match("[=@]|[-+][a-z]").any()
+
+
+def test_ids_that_reading_tidies_still_come_back_through_a_sheet(run):
+    items = ["cafe\u0301.png", "padded "]
+    Campaign.create("c.db", items=items, task="number", annotators=[" ana", "ben"]).close()
+    sheet = table(io.StringIO(run("ask c.db -n 4").out)).assign(label=1)
+    sheet[:2].to_csv("whole.csv", index=False)
+    sheet[2:].drop(columns="request").to_csv("pairs.csv", index=False)
+    assert all("Recorded 2 new labels" in run(f"tell c.db {name}.csv").err for name in ("whole", "pairs"))

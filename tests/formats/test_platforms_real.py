@@ -10,6 +10,7 @@ from conftest import missing
 
 from crowdwise.errors import InputError
 from crowdwise.formats.platforms import is_export_header, merge, read_export
+from crowdwise.formats.tables import read_labels
 
 TOLOKA = "toloka_assignments_from_pool_42774131__05-02-2024.tsv"
 LEOKA = "labelstudio_leoka_team_1.json"
@@ -178,7 +179,5 @@ def test_refused_by_name(exports, name, question, message):
 
 @pytest.mark.parametrize("project", ["numeric", "rating", "choices"])
 def test_a_configuration_is_refused_by_name(exports, project):
-    header = (exports / "label-studio" / f"{project}.config.xml").read_text().splitlines()[:1]
-    assert is_export_header(header)
     with pytest.raises(InputError, match="labelling configuration"):
-        read_export(pd.DataFrame(columns=header), "file", None)
+        read_labels(exports / "label-studio" / f"{project}.config.xml")

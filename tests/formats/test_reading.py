@@ -20,6 +20,7 @@ from crowdwise.formats.grid import PADDING, Expected
 from crowdwise.formats.label_files import read_label_files
 from crowdwise.formats.layouts import ColumnNames
 from crowdwise.formats.notes import FileNote
+from crowdwise.formats.numerals import plain_counts
 from crowdwise.formats.tables import as_csv, read_items, read_labels
 
 pytestmark = pytest.mark.filterwarnings("ignore::crowdwise.formats.notes.FileNote")
@@ -217,3 +218,34 @@ def test_any_bytes_give_a_result_or_a_clear_error(file, content):
         except InputError as error:
             outcome = str(error)
         assert str(path) in outcome if isinstance(outcome, str) else len(outcome) > 0
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('<View><Text name="t" value="$text"/></View>', "labelling configuration"),
+        ('<?xml version="1.0"?>\n<View style="a;b,c">\n</View>', "labelling configuration"),
+        ("<!DOCTYPE html>\n<html><body>Sign in, please</body></html>", "XML or a web page"),
+    ],
+)
+@pytest.mark.parametrize("read", [read_labels, read_items])
+def test_markup_is_refused_by_name(tmp_path, read, content, message):
+    (path := tmp_path / "file.csv").write_text(content)
+    with pytest.raises(InputError, match=message):
+        read(path)
+
+
+@pytest.mark.parametrize("first", [30, -30])
+def test_a_column_on_another_scale_is_not_taken_for_an_annotator(tmp_path, first):
+    rows = [f"i{k},{first + k},{1 + k % 3},{2 + k % 2},5" for k in range(6)]
+    (path := tmp_path / "wide.csv").write_text("\n".join(["item,age,ana,ben,lazy", *rows]))
+    with pytest.raises(InputError, match="not clear which"):
+        read_labels(path)
+    path.write_text("\n".join(["item,notes,ana,ben,lazy", *rows]))
+    assert set(read_labels(path)["annotator"]) == {"ana", "ben", "lazy"}
+
+
+def test_a_count_is_read_only_if_one_reading_is_whole():
+    read = {"1,500": "1500", "1.500": "1500", "1 000": "1000", "1.2E+01": "12", "１２": "12", "7,00": "7"}
+    read |= {cell: cell for cell in ("1,000", "1.000", "1.5", "-1", "1E+99", "seven", "")}
+    assert plain_counts(pd.Series(list(read), dtype=str)).tolist() == list(read.values())

@@ -1,6 +1,8 @@
 """Answers come in, and requests are closed without one."""
 
 import time
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -14,6 +16,7 @@ from crowdwise.campaign.checks import positive, whole
 from crowdwise.campaign.journal import Journal
 from crowdwise.campaign.stocking import admit
 from crowdwise.errors import InputError
+from crowdwise.formats.grid import PADDING
 from crowdwise.labels.places import blank, refuse, shown, source
 from crowdwise.labels.tasks import Numbers
 
@@ -89,10 +92,7 @@ def _requests_of(books: Books, sheet: pd.DataFrame, where: str) -> list[int]:
                         f"whole. To go by the request alone, remove the column {key}."
                     )
         else:
-            by_pair = by_pair or {
-                (names[order.item], str(books.people[order.annotator].id)): request
-                for request, order in enumerate(books.orders)
-            }
+            by_pair = by_pair or _by_pair(books, names)
             pair = str(given.get("item", "")), str(given.get("annotator", ""))
             if (request := by_pair.get(pair, -1)) < 0:
                 raise InputError(
@@ -103,9 +103,24 @@ def _requests_of(books: Books, sheet: pd.DataFrame, where: str) -> list[int]:
     return requests
 
 
+def _by_pair(books: Books, names: list[str]) -> dict[tuple[str, str], int]:
+    """By the ids themselves, and as a file gives them back where that fits only one request."""
+    exact = {
+        (names[order.item], str(books.people[order.annotator].id)): request
+        for request, order in enumerate(books.orders)
+    }
+    read = [(_as_read(item), _as_read(annotator)) for item, annotator in exact]
+    times = Counter(read)
+    return {pair: r for pair, r in zip(read, exact.values(), strict=True) if times[pair] == 1} | exact
+
+
+def _as_read(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip(PADDING))
+
+
 def _same_id(given: str, own: str) -> bool:
     """A spreadsheet saves 007 as 7, true as TRUE, and 1234567890123456 as 1.23457E+15."""
-    if given == own or (given in ("TRUE", "FALSE") and given == own.upper()):
+    if given in (own, _as_read(own)) or (given in ("TRUE", "FALSE") and given == own.upper()):
         return True
     try:
         written, exact = Decimal(given), Decimal(own)

@@ -6,9 +6,9 @@ import pandas as pd
 
 from crowdwise.errors import InputError
 from crowdwise.formats import names
-from crowdwise.formats.answers import one_spelling, spelt_out, whole_numbers
+from crowdwise.formats.answers import one_spelling, spelt_out
 from crowdwise.formats.cells import expecting, read_cells
-from crowdwise.formats.numerals import has_decimal_commas, missing, plain_numbers
+from crowdwise.formats.numerals import has_decimal_commas, missing, plain_counts, plain_numbers
 from crowdwise.labels.tasks import Task
 
 
@@ -34,7 +34,7 @@ def read_sheet(path: Path, task: Task, label_column: str | None = None) -> pd.Da
     commas = has_decimal_commas(cells[[name for name in (label, found["seconds"]) if name is not None]])
     sheet = pd.DataFrame({role: cells[name] for role, name in found.items() if name is not None})
     if "request" in sheet:
-        sheet["request"] = whole_numbers(sheet["request"])
+        sheet["request"] = plain_counts(sheet["request"])
     if "seconds" in sheet:
         seconds = sheet["seconds"].mask(missing(sheet["seconds"]), "")
         sheet["seconds"] = plain_numbers(seconds, f"{where}, column 'seconds'", commas)

@@ -21,6 +21,7 @@ _UNREAD = {
     b"SQLite format 3": "a database",
 }
 _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*([\[{"]|\]\s*$))')
+_MARKUP = re.compile(rb"\s*<(\?xml|!--|!doctype|html|View[\s>])", re.IGNORECASE)
 _FENCED = re.compile(rb"\s*```\w*(?=[\r\n])(.*)```\s*", re.DOTALL)
 
 
@@ -55,6 +56,13 @@ def read_document(path: Path, expected: Expected) -> Any:
     content = as_utf8(content, where)
     if fenced := _FENCED.fullmatch(content):
         content = fenced[1]
+    if _MARKUP.match(content):
+        if re.search(rb"<View[\s>]", content):
+            raise InputError(
+                f"{where} is a Label Studio labelling configuration, which holds no answers. "
+                "Export the project as JSON, and give that file."
+            )
+        raise InputError(f"{where} is XML or a web page. Save the table as CSV or xlsx.")
     if _JSON.match(content) or (path.suffix.lower() in (".json", ".jsonl", ".ndjson") and content.strip()):
         table = regular_lines(content, where, expected)
         return parse_json(content, where) if table is None else table

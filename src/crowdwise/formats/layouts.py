@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from crowdwise.formats.answers import NO_VALUE
 from crowdwise.formats.grid import TEXT
 from crowdwise.formats.ids import ids, unique_ids
 from crowdwise.formats.notes import note, note_left_out
-from crowdwise.formats.numerals import missing, mostly_numbers
+from crowdwise.formats.numerals import approximate, missing, mostly_numbers
 from crowdwise.labels.places import shown, source
 
 _NOT_PEOPLE = {
@@ -20,6 +21,7 @@ _NOT_PEOPLE = {
     *("id", "text", "url", "comment", "comments", "note", "notes", "date", "time", "timestamp", "seconds"),
     *("total", "sum", "mean", "average", "median", "majority", "consensus", "agreement", "count"),
 }
+_VARIED = 5
 _NAME_THEM = (
     "name the columns with --annotator-column and --label-column, or give --annotator-column once for "
     "each annotator's own column"
@@ -54,6 +56,8 @@ def long_form(cells: pd.DataFrame, chosen: ColumnNames) -> pd.DataFrame:
             names.find(cells, names.ANNOTATOR, "--annotator-column")
         unique_ids(cells, item, "item", f", or {_NAME_THEM}")
         return _from_wide(cells, item, _annotator_columns(rest))
+    if chosen.label is None and not names.match(rest, names.LABEL, "--label-column"):
+        names.find(cells.drop(columns=said), names.LABEL, "--label-column")
     annotator = said[0] if chosen.annotators else names.find(rest, names.ANNOTATOR, "--annotator-column")
     label = said[-1] if chosen.label is not None else names.find(rest, names.LABEL, "--label-column")
     if chosen.item is None and names.key(item) == "id" and cells.shape[1] > 3 and cells[item].is_unique:
@@ -81,7 +85,7 @@ def _annotator_columns(cells: pd.DataFrame) -> list[str]:
     users = Counter(word for used in words.values() for word in used)
     alike = [name for name in given if any(users[word] > 1 for word in words.get(name, ()))]
     people = numeric or alike
-    if len(people) < 2 or (numeric and alike):
+    if len(people) < 2 or (numeric and alike) or _one_apart([given[name] for name in numeric]):
         raise InputError(
             f"{where} has no columns 'annotator' and 'label', and it is not clear which of "
             f"{names.listed(cells)} hold labels. Rename them, or {_NAME_THEM}."
@@ -93,6 +97,16 @@ def _annotator_columns(cells: pd.DataFrame) -> list[str]:
         + ". To choose, give --annotator-column for each."
     )
     return people
+
+
+def _one_apart(columns: "list[pd.Series[Any]]") -> bool:
+    """Whether a column varies wholly above or below all the others, as an age or a year beside ratings."""
+    values = [approximate(pd.Series(column.unique(), dtype=column.dtype)).dropna() for column in columns]
+    spans = sorted((one.min(), one.max(), len(one)) for one in values if len(one))
+    if len(spans) < 2:
+        return False
+    above = spans[-1][0] > max(high for _, high, _ in spans[:-1]) and spans[-1][2] >= _VARIED
+    return bool(above or (spans[0][1] < spans[1][0] and spans[0][2] >= _VARIED))
 
 
 def _from_wide(cells: pd.DataFrame, item: str, people: list[str]) -> pd.DataFrame:

@@ -93,6 +93,20 @@ def plain_numbers(column: "pd.Series[Any]", where: str, commas: bool = False) ->
     return column.map(rewritten).fillna(column).astype(column.dtype)
 
 
+def plain_counts(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Cells that can only be whole numbers, so that 1,500 is clear. 1,000 could still be 1, and stays."""
+
+    def plain(cell: str) -> str:
+        text, readings = cell.translate(_ASCII), set()
+        if len(text) < 30 and re.fullmatch(r"[0-9][0-9.,' ]*([eE]\+?0?[0-9])?", text):
+            readings = {Decimal(number) for mark in ".," if (number := _reading(text, mark))}
+        whole = [int(number) for number in readings if number == int(number)]
+        return str(whole[0]) if len(whole) == 1 else cell
+
+    odd = column[~column.str.fullmatch("[0-9]*")].unique().tolist()
+    return column.replace({cell: plain(cell) for cell in odd}) if odd else column
+
+
 def _signed(cell: str) -> str:
     """Accountants write -3 as (3) or 3-."""
     found = re.fullmatch(r"\((.+)\)|(.+)-", cell)

@@ -11,13 +11,13 @@ import pandas as pd
 
 from crowdwise.errors import InputError
 from crowdwise.formats import names
-from crowdwise.formats.answers import guess_task, one_spelling, spelt_out, whole_numbers
+from crowdwise.formats.answers import guess_task, one_spelling, spelt_out
 from crowdwise.formats.cells import expecting, read_cells
 from crowdwise.formats.ids import unique_ids
 from crowdwise.formats.item_columns import typed_columns
 from crowdwise.formats.label_files import read_labels
 from crowdwise.formats.notes import note, note_left_out
-from crowdwise.formats.numerals import has_decimal_commas, missing, plain_numbers
+from crowdwise.formats.numerals import has_decimal_commas, missing, plain_counts, plain_numbers
 from crowdwise.formats.writing import as_csv, write_table
 from crowdwise.labels.places import refuse, shown, source
 from crowdwise.labels.tasks import Task
@@ -98,8 +98,9 @@ def read_annotators(path: Path) -> pd.DataFrame:
         if role == "price":
             problem = "{} is not an amount of money. Give the price of one label.".format
             refuse(column, column.str.contains("%").to_numpy(bool), str(path), problem)
-        column = plain_numbers(column, f"{path}, column {shown(name)}", has_decimal_commas(cells))
-        table[role] = whole_numbers(column) if role == "cap" else column
+            table[role] = plain_numbers(column, f"{path}, column {shown(name)}", has_decimal_commas(cells))
+        else:
+            table[role] = plain_counts(column)
     others = cells.columns.drop([who, *found.values()])
     for role in ("price", "cap"):
         near = [name for name in others if re.search(rf"(?<![a-z]){role}s?(?![a-z])", name.casefold())]

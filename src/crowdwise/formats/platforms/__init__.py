@@ -16,9 +16,9 @@ _PLATFORMS = (mturk, toloka, appen, label_studio)
 
 
 def is_export_header(header: list[str]) -> bool:
-    """Whether a table with these column names is for `read_export` to read or refuse."""
+    """Whether a table with these column names is for `read_export` to read."""
     names = {name.strip().casefold() for name in header}
-    return label_studio.is_configuration(header) or any(each.recognises(names) for each in _PLATFORMS)
+    return any(each.recognises(names) for each in _PLATFORMS)
 
 
 def read_export(document: object, where: str, question: str | None = None) -> Export | None:
@@ -26,11 +26,6 @@ def read_export(document: object, where: str, question: str | None = None) -> Ex
     if not isinstance(document, pd.DataFrame):
         return label_studio.read_json(document, where, question)
     header = [text(name) for name in document.columns]
-    if label_studio.is_configuration(header):
-        raise InputError(
-            f"{where} is a Label Studio labelling configuration, which holds no answers. "
-            "Export the project as JSON, and give that file."
-        )
     names = Counter(name.casefold() for name in header if name)
     platform = next((each for each in _PLATFORMS if each.recognises(set(names))), None)
     if platform is None:

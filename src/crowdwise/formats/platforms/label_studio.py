@@ -27,10 +27,6 @@ _ANSWERS = ("number", "rating", "choices", "taxonomy")
 _REGIONS = {"start", "end", "x", "points", "rle", "ranges", "sequence"}
 
 
-def is_configuration(header: list[str]) -> bool:
-    return bool(header) and header[0].lstrip().startswith(("<View>", "<View "))
-
-
 def recognises(names: set[str]) -> bool:
     """Without the times, these could be the columns of anybody's table."""
     return {"id", "annotation_id", "annotator"} <= names and bool(names & {"lead_time", "updated_at"})
