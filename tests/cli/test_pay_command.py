@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from crowdwise import Campaign
+from crowdwise.campaign import access
 from crowdwise.formats.prolific import bonus_files
 
 INIT = "init c.db --items items.csv --annotators people.csv --task number --budget 50 --price 0.10"
@@ -83,6 +85,23 @@ def test_bad_terms_start_no_campaign(run, options, message):
 
 
 def test_prolific_lines_come_in_batches_without_zeros():
-    batches, unfit = bonus_files({f"p{k}": Decimal(k) for k in range(202)} | {"a\nb": Decimal(1)})
+    bonuses = {f"p{k}": Decimal(k) for k in range(202)} | {"a\nb": Decimal(1)}
+    batches, unfit = bonus_files(bonuses, known=bonuses)
     assert [len(batch.splitlines()) for batch in batches] == [200, 1]
     assert (batches[1], unfit) == ("p201,201.00\n", ["a\nb"])
+
+
+def test_prolific_gets_only_its_participants_and_their_price_is_not_sent_twice(run):
+    with Campaign.create(
+        "c.db", items=list(range(30)), task="number", price="0.10", bonus="0.05"
+    ) as campaign:
+        campaign.add_annotators(["colleague"])
+        for name in ("visitor", "gone"):
+            access.enrol(campaign._journal, name, quota=30, places=2)
+        for request in campaign.ask(90):
+            campaign.tell(request.id, request.item + np.random.default_rng(request.id).normal())
+        campaign.erase("gone")
+    said = run("pay c.db --commit --out paid").err
+    assert Path("paid/payout-1/prolific-bonus-1.txt").read_text() == "visitor,1.50\n"
+    assert "Prolific cannot pay 'colleague', 'erased-1'" in said
+    assert "6.00 of this is the price of answers from Prolific's participants" in said

@@ -117,6 +117,11 @@ def _warnings(books: Books, paid: records.Paid) -> tuple[str, ...]:
             "cautious estimate, which underpays honest work. More requests or gold before the final payout "
             "would bring the checks that it lacks."
         )
+    if rewards := sum(line.base for line in paid.lines if books.people[line.annotator].quota is not None):
+        warnings.append(
+            f"{rewards} of this is the price of answers from Prolific's participants. Prolific pays that as "
+            "the study's reward, so send them only their bonus."
+        )
     if paid.final and books.pending:
         warnings.append(
             f"{len(books.pending):,} request(s) are still open. Their answers will need another payout."
@@ -135,7 +140,7 @@ def _warnings(books: Books, paid: records.Paid) -> tuple[str, ...]:
 def _slow_pay(books: Books) -> list[str]:
     """By the median time of an answer, and the price alone: a bonus may not be what reaches a minimum."""
     minimum, rates = books.hourly_minimum, defaultdict[int, list[float]](list)
-    if minimum is None:
+    if minimum is None or not books.changes:
         return []
     for order in books.orders:
         if order.seconds is not None:

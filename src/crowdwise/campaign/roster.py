@@ -1,11 +1,9 @@
-"""Who has done what, and what the items look like, for pages that must not wait for a model."""
+"""Who has done what, for pages that must not wait for a model."""
 
 from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import islice
-
-import pandas as pd
 
 from crowdwise.campaign.account import ZERO
 from crowdwise.campaign.asking import Request, describe
@@ -62,18 +60,17 @@ def places_taken(campaign: Campaign) -> int:
         return sum(person.quota is not None for person in books.people)
 
 
+def known_to_prolific(campaign: Campaign) -> set[str]:
+    """Those who came by the study link or, if nobody did, everyone. It refuses a list with any other id."""
+    with campaign._journal.reading() as books:
+        people = [person for person in books.people if person.quota is not None] or books.people
+        return {str(person.id) for person in people if person.standing != "erased"}
+
+
 def version(campaign: Campaign) -> int:
     """It grows with every change to the campaign."""
     with campaign._journal.reading() as books:
         return books.position
-
-
-def sample(campaign: Campaign, most: int) -> tuple[pd.DataFrame, set[int]]:
-    """Items from all over the table, and the positions of the columns that features are made from."""
-    with campaign._journal.reading() as books:
-        columns = books.settings.columns
-        features = {*columns.used, *(encoder.column for encoder in columns.encoders)}
-        return books.items.iloc[:: -(-len(books.items) // most)].copy(), features
 
 
 def _member(books: Books, code: int) -> Member:

@@ -37,6 +37,7 @@ def pay(
 ) -> None:
     """Print what annotators have earned and not yet been paid."""
     from crowdwise.campaign.loop import Campaign
+    from crowdwise.campaign.roster import known_to_prolific
     from crowdwise.formats.files import check_folder
 
     if number is not None and (commit or final):
@@ -53,6 +54,7 @@ def pay(
             raise InputError(
                 f"There is no payout {number}: the campaign has {counted(len(fixed), 'payout')}."
             )
+        participants = known_to_prolific(campaign)
         payout = campaign.pay(commit=commit, final=final) if number is None else fixed[number - 1]
     # Said first: if the table cannot be printed, the user must still learn that it is fixed.
     say(_summary(payout, commit, number is not None), *(f"Warning: {warning}" for warning in payout.warnings))
@@ -63,7 +65,7 @@ def pay(
     else:
         raise InputError(f"There is nothing for {statement!r} in this payout. Check the id.")
     if out is not None and payout.number is not None:
-        _write(payout, out / f"payout-{payout.number}")
+        _write(payout, out / f"payout-{payout.number}", participants)
 
 
 def _summary(payout: "Payout", commit: bool, again: bool) -> str:
@@ -84,12 +86,12 @@ def _summary(payout: "Payout", commit: bool, again: bool) -> str:
     return f"Preview: {due}. Nothing is fixed until you add --commit.{waiting}"
 
 
-def _write(payout: "Payout", folder: Path) -> None:
+def _write(payout: "Payout", folder: Path, participants: set[str]) -> None:
     from crowdwise.formats.files import write_file
     from crowdwise.formats.prolific import bonus_files
     from crowdwise.formats.tables import as_csv
 
-    batches, unfit = bonus_files(payout.table["bonus"].to_dict())
+    batches, unfit = bonus_files(payout.table["bonus"].to_dict(), participants)
     files = {"payout.csv": as_csv(payout.table)}
     files |= {f"prolific-bonus-{k}.txt": lines.encode() for k, lines in enumerate(batches, 1)}
     for k, (name, text) in enumerate(payout.statements.items(), 1):
@@ -106,4 +108,4 @@ def _write(payout: "Payout", folder: Path) -> None:
         write_file(folder / name, content)
     say(f"Wrote payout.csv, {counted(len(batches), 'file')} for Prolific and the statements to {folder}")
     if unfit:
-        say(f"Warning: Prolific's lines leave out ids that they cannot hold: {', '.join(map(repr, unfit))}.")
+        say(f"Warning: Prolific cannot pay {', '.join(map(repr, unfit))}, so its lines leave them out.")
