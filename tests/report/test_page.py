@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 from crowdwise import Campaign, CrowdClassifier, CrowdRegressor, SharedBiasClassifier
+from crowdwise.campaign.weights import group_weights
 from crowdwise.cli import main
+from crowdwise.report.groups import groups
 from crowdwise.report.page import report_page, view
 from crowdwise.report.results import Results, figure, percent
 
@@ -197,3 +199,13 @@ def test_the_warning_covers_the_real_error_of_real_crowds(data, name):
     estimated = view(results)["trust"]["error"]
     print(f"{name}: estimated {estimated:.3g}, real {real:.3g}")
     assert 1.4 < real / estimated < 3.2
+
+
+@pytest.mark.parametrize("basis", ["linear", "nystrom"])
+def test_a_campaign_with_a_target_names_what_its_groups_go_by(basis):
+    campaign = Campaign.create(items=ITEMS, task="class", target="ana", annotators=["ana"], basis=basis)
+    assert group_weights(campaign) is None
+    campaign.add_labels(CLASSES)
+    tables, weights = campaign.tables(), group_weights(campaign)
+    results = Results("job", "class", CLASSES, tables["annotators"], tables["consensus"], weights=weights)
+    assert groups(results)["shown"][0]["goes_by"] == [{"feature": "price", "answer": "yes", "up": True}]

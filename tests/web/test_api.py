@@ -7,7 +7,9 @@ import pytest
 from web.served import OWNER, ask, bearer, serving, tell
 
 from crowdwise.campaign.desk import Desk
-from crowdwise.web.site import Options
+from crowdwise.web.planner import Planner
+from crowdwise.web.site import Options, Site
+from crowdwise.web.worker import Worker
 
 
 def test_a_judge_works_at_its_own_price_until_the_budget_ends(tmp_path, monkeypatch):
@@ -25,7 +27,6 @@ def test_a_judge_works_at_its_own_price_until_the_budget_ends(tmp_path, monkeypa
         assert (me["task"], me["range"], me["instructions"]) == ("number", [-9, 9], "Be fair.")
         status = client.get("/api/status", headers=bearer(OWNER)).json()
         assert (status["labels"], status["spent"], status["by_lot"]) == (35, "0.07", 35)
-        assert status["estimated_error"] == pytest.approx(campaign.progress().estimated_error)
 
         def predict(*items):
             return client.post("/api/predict", headers=bearer(OWNER), json={"items": items})
@@ -97,3 +98,33 @@ def test_the_description_has_the_api_alone(tmp_path, monkeypatch):
         assert set(paths) == {f"/api/{name}" for name in ("ask", "tell", "skip", "me", "status", "predict")}
         assert all(operation["security"] for path in paths.values() for operation in path.values())
         assert {client.get(page).status_code for page in ("/docs", "/redoc")} == {404}
+
+
+def test_the_status_has_the_last_fits_error_and_waits_for_no_analysis(tmp_path, monkeypatch):
+    plan = Planner._plan
+    with serving(tmp_path, monkeypatch, annotators=["ana"], policy="random") as (client, campaign):
+        monkeypatch.delattr(Site, "analyse")
+        monkeypatch.setattr(Worker, "call", lambda _, function, *rest: function(campaign, *rest))
+        for request in campaign.ask(35):
+            campaign.tell(request.id, request.id % 7)
+        status = client.get("/api/status", headers=bearer(OWNER)).json()
+        assert (status["labels"], status["estimated_error"]) == (35, None)
+        plan(client.app.state.site.planner)
+        status = client.get("/api/status", headers=bearer(OWNER)).json()
+        assert status["estimated_error"] == pytest.approx(campaign.progress().estimated_error)
+
+
+def test_a_scripts_spelling_makes_no_new_class(tmp_path, monkeypatch):
+    gold = pd.Series({"i0": "Yes", "i1": "1", "i2": "true"})
+    with serving(tmp_path, monkeypatch, task="class", gold=gold) as (client, campaign):
+        ana = campaign.invite("ana")
+        for label in ("yes\n", 1.0, True):
+            assert tell(client, ana, ask(client, ana)["id"], label).status_code == 204
+        assert tell(client, ana, ask(client, ana)["id"], "x" * 101).status_code == 422
+        assert campaign.tables()["labels"]["label"].tolist() == ["Yes", "1", "true"]
+
+
+def test_true_is_not_the_number_one(tmp_path, monkeypatch):
+    with serving(tmp_path, monkeypatch) as (client, campaign):
+        ana = campaign.invite("ana")
+        assert tell(client, ana, ask(client, ana)["id"], True).status_code == 422

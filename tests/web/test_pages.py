@@ -274,3 +274,12 @@ def test_when_the_work_runs_out_only_those_who_worked_get_the_code(serve, fields
     end = client.get(link)
     assert "seen every item" in end.text
     assert ("C0DE42" in end.text) == ("refresh" in end.headers) == completed
+
+
+def test_a_web_address_of_a_picture_or_a_sound_is_shown_as_one(serve):
+    site = "https://files.example"
+    cells = [f'{site}/a.JPG?v=1&x="', f"{site}/b.mp3", f"{site}/c.html", f"{site}.png", "javascript:1//d.png"]
+    items = pd.DataFrame([cells], columns=list("abcde"))
+    client, campaign = serve(items=items, ignore=list(items))
+    found = re.findall(r'<(img|audio)[^>]* src="([^"]*)"', client.get(link_for(campaign)).text)
+    assert found == [("img", f"{site}/a.JPG?v=1&amp;x=&#34;"), ("audio", f"{site}/b.mp3")]

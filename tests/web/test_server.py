@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Event
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -28,8 +29,10 @@ def until(condition):
         time.sleep(0.05)
 
 
-def test_a_kill_loses_no_acknowledged_answer_and_leaves_no_process(tmp_path):
-    with create(path := tmp_path / "job.db", items=list(range(20_000))) as campaign:
+@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+def test_a_kill_loses_no_acknowledged_answer_and_leaves_no_process(tmp_path, request, store):
+    path = tmp_path / "job.db" if store == "sqlite" else request.getfixturevalue("postgres_url")
+    with create(path, items=list(range(20_000))) as campaign:
         secrets = [campaign.invite(who) for who in range(3)]
     acknowledged = {}
 
@@ -54,6 +57,7 @@ def test_a_kill_loses_no_acknowledged_answer_and_leaves_no_process(tmp_path):
                 try:
                     assert client.get(f"/a/{secrets[0]}").status_code == 200
                     until(lambda: client.get("/api/status", headers=bearer(owner)).json()["planned"] >= 3)
+                    dashboard = client.get(f"/owner/{owner}").raise_for_status().text
                 finally:
                     server.kill()
                 for job in jobs:
@@ -68,7 +72,8 @@ def test_a_kill_loses_no_acknowledged_answer_and_leaves_no_process(tmp_path):
         labels = campaign.tables()["labels"].set_index("request")["label"].to_dict()
     assert acknowledged
     assert acknowledged.items() <= labels.items()
-    assert os.listdir(tmp_path) == ["job.db"]
+    assert os.listdir(tmp_path) == (["job.db"] if store == "sqlite" else [])
+    assert store == "sqlite" or urlsplit(path).password not in printed + dashboard
 
 
 def test_a_worker_passes_on_errors_and_is_replaced_when_it_dies(tmp_path):

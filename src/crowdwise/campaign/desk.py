@@ -79,16 +79,10 @@ def suggest(campaign: Campaign, annotators: Sequence[Id], each: int) -> Suggesti
             np.random.default_rng([books.settings.seed, len(books.orders)]).shuffle(picks)
         for item, code in picks:
             items.setdefault(str(books.people[code].id), []).append(item)
-        error, reached = estimated_error(campaign), asking.wanted_error_reached(books, fitter)
+        known = asking.can_estimate(books) and np.isfinite(fitter.error(books))
+        error, reached = fitter.error(books) if known else None, asking.wanted_error_reached(books, fitter)
         fitter.keep()
         return Suggestions(items, reached, books.n_labels, error)
-
-
-def estimated_error(campaign: Campaign) -> float | None:
-    """None while there are too few labels, or if the model gives none."""
-    with campaign._journal.reading() as books:
-        known = asking.can_estimate(books) and np.isfinite(campaign._fitter.error(books))
-        return campaign._fitter.error(books) if known else None
 
 
 class Desk:
@@ -117,12 +111,12 @@ class Desk:
             rule = rule_in_words(books.settings)
             return Seat(person.id, books.task, tidy(person.price), rule, len(answered), earned, person.quota)
 
-    def item(self, request: int) -> dict[str, Any]:
+    def item(self, request: int) -> dict[Any, Any]:
         """The cells of a request's item, as they were given."""
         with self._journal.reading() as books:
             position = books.orders[request - 1].item
             row = books.items.iloc[position : position + 1]
-        return dict(zip(map(str, row.columns), row.to_numpy(object)[0].tolist(), strict=True))
+        return dict(zip(row.columns, row.to_numpy(object)[0].tolist(), strict=True))
 
     def next(
         self, annotator: Id, suggested: Iterable[int], reached: bool | None = None

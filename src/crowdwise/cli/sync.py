@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from crowdwise.cli.options import Location
-from crowdwise.cli.sheets import STOPS, shown_columns
+from crowdwise.cli.sheets import STOPS
 from crowdwise.cli.status import money_lines
 from crowdwise.cli.terminal import counted, print_table, progress_bar, say
 
@@ -41,7 +41,7 @@ def sync(
         if server.exposed:
             say("Warning: With http://, the token and the items cross the network unencrypted.")
         with progress_bar("Syncing"):
-            done = run(campaign, server, shown_columns(campaign.items()), emails, n)
+            done = run(campaign, server, emails, n)
         print_table(pd.DataFrame(list(done.pages.items()), columns=["annotator", "link"], dtype=object))
         rest = {"corrected": done.corrected, "skipped": done.skipped, "withdrawn": done.withdrawn}
         others = "".join(f", {count:,} {what}" for what, count in rest.items() if count)

@@ -46,8 +46,15 @@ class Results:
         )
 
     @classmethod
-    def of_campaign(cls, name: str, tables: Mapping[str, pd.DataFrame], status: Any, progress: Any) -> Self:
-        """From what a campaign's `tables`, `status` and `progress` return."""
+    def of_campaign(
+        cls,
+        name: str,
+        tables: Mapping[str, pd.DataFrame],
+        status: Any,
+        progress: Any,
+        weights: pd.DataFrame | None = None,
+    ) -> Self:
+        """From what a campaign's `tables`, `status` and `progress` return, and its groups' weights."""
         return cls(
             name,
             progress.task,
@@ -56,8 +63,9 @@ class Results:
             tables["consensus"],
             tables["items"],
             tables["gold"]["item"].tolist(),
-            notes=progress.notes,
-            campaign=vars(status) | vars(progress),
+            weights,
+            progress.notes,
+            vars(status) | vars(progress),
         )
 
     @property

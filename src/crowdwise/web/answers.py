@@ -55,9 +55,29 @@ def read_answer(task: Task, choice: str, typed: str) -> Any:
         return question.choices[int(choice)]
     if isinstance(task, Numbers):
         return _number(task, typed.replace("−", "-"))
-    if not (0 < len(typed) <= LONGEST_CLASS and typed.isprintable()):
-        raise InputError(f"Type the name of a class, in at most {LONGEST_CLASS} characters.")
-    return next((name for name in question.choices if str(name).casefold() == typed.casefold()), typed)
+    return _class(task, typed)
+
+
+def read_label(task: Task, label: Any) -> Any:
+    """What a script sent, held to the page's rules. In JSON, 1.0 is 1."""
+    if isinstance(task, Numbers):
+        if isinstance(label, bool):
+            raise InputError("The label must be a number, not true or false.")
+        return label
+    if isinstance(label, float) and label.is_integer():
+        label = int(label)
+    found = _class(task, str(label).strip())
+    return found if isinstance(label, str) or found in getattr(task, "names", ()) else label
+
+
+def _class(task: Task, typed: str) -> Any:
+    """The known class that is spelt so, or else but for letter case."""
+    names = getattr(task, "names", ())
+    alike = [name for name in names if str(name) == typed]
+    alike += [name for name in names if str(name).strip().casefold() == typed.casefold()]
+    if not (alike or (0 < len(typed) <= LONGEST_CLASS and typed.isprintable())):
+        raise InputError(f"Give the name of a class, in at most {LONGEST_CLASS} characters.")
+    return alike[0] if alike else typed
 
 
 def _number(task: Numbers, typed: str) -> float:

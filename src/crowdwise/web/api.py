@@ -10,12 +10,13 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr
 
-from crowdwise.campaign.desk import NoWork, estimated_error
+from crowdwise.campaign import roster
+from crowdwise.campaign.desk import NoWork
 from crowdwise.campaign.loop import Campaign
 from crowdwise.campaign.records import Id
 from crowdwise.labels.tasks import Classes, Numbers
 from crowdwise.web import prolific
-from crowdwise.web.items import columns_of
+from crowdwise.web.answers import read_label
 from crowdwise.web.site import Site, SiteDep
 
 Whole = Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)]
@@ -119,7 +120,7 @@ class Status(BaseModel):
     owed: Decimal
     free: Decimal | None
     fees: Decimal
-    estimated_error: float | None
+    estimated_error: float | None = Field(description="From the last fit, which may lack the newest labels.")
     planned: int = Field(description="Requests that the policy chose, since the server started.")
     by_lot: int = Field(description="Requests handed out while no choice of the policy was ready.")
 
@@ -138,11 +139,11 @@ class Predictions(BaseModel):
 def ask(site: SiteDep, secret: Link) -> Asked:
     """Your open request, or else a new one. Asking twice reserves no more money than asking once."""
     with site.campaign.transaction():
-        found = site.next(_holder(site, secret))
+        found = site.planner.next(_holder(site, secret))
         if isinstance(found, str):
             return Asked(request=None, stopped=found)
-        given, shown = site.desk.item(found.id), columns_of(site.campaign).shown
-    cells = {name: None if pd.isna(given[name]) else given[name] for name in shown}
+        given = site.desk.item(found.id)
+    cells = {str(name): None if pd.isna(given[name]) else given[name] for name in site.columns.shown}
     question = Question(id=found.id, item=found.item, cells=cells, price=found.price, asked=found.asked)
     return Asked(request=question, stopped=None)
 
@@ -151,7 +152,8 @@ def ask(site: SiteDep, secret: Link) -> Asked:
 def tell(site: SiteDep, secret: Link, told: Told) -> None:
     """Answer a request. The reply comes once the answer is stored, and the same again changes nothing."""
     with site.campaign.transaction():
-        site.desk.tell(_holder(site, secret), told.request, told.label, told.seconds)
+        annotator, label = _holder(site, secret), read_label(site.campaign.task, told.label)
+        site.desk.tell(annotator, told.request, label, told.seconds)
 
 
 @router.post("/skip", tags=["annotator"], status_code=204, responses=_NOT_YOURS)
@@ -182,19 +184,18 @@ def me(site: SiteDep, secret: Link) -> Me:
 
 @router.get("/status", tags=["owner"], dependencies=[Depends(_owner)])
 def status(site: SiteDep) -> Status:
-    """The counts, the money with fees, and the model's estimate of its own error."""
-    sources = site.planner.sources
-    return Status(**site.analyse(_status), planned=sources["planned"], by_lot=sources["by_lot"])
+    """The counts, the money with fees, and the model's estimate of its own error. It waits for no fit."""
+    account, sources = site.campaign.status(), site.planner.sources
+    error = site.planner.estimated_error(roster.version(site.campaign))
+    return Status(
+        **vars(account), estimated_error=error, planned=sources["planned"], by_lot=sources["by_lot"]
+    )
 
 
 @router.post("/predict", tags=["owner"], dependencies=[Depends(_owner)])
 def predict(site: SiteDep, given: Items) -> Predictions:
     """Estimates for any items, from their features alone."""
     return Predictions(predictions=site.analyse(_predictions, given.items))
-
-
-def _status(campaign: Campaign) -> dict[str, Any]:
-    return vars(campaign.status()) | {"estimated_error": estimated_error(campaign)}
 
 
 def _predictions(campaign: Campaign, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -44,7 +44,7 @@ def create_app(location: Location, options: Options, owner_secret: str) -> FastA
     app.add_middleware(Guards, site=site)
     app.include_router(api.router)
     for pages in (labelling, dashboard, prolific):
-        app.include_router(pages.router, include_in_schema=False)
+        app.include_router(pages.router)
     return app
 
 

@@ -1,10 +1,8 @@
 """The owner's pages. Counts and money come straight from the books, and whatever needs a model follows."""
 
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 from urllib.parse import urlencode
-from weakref import WeakKeyDictionary
 
 from fastapi import APIRouter, Form, Query, Request, Response
 from markupsafe import Markup
@@ -12,13 +10,12 @@ from pydantic import BaseModel
 
 from crowdwise.campaign import roster
 from crowdwise.campaign.loop import Campaign
+from crowdwise.campaign.weights import group_weights
 from crowdwise.errors import InputError
 from crowdwise.labels.places import shown
 from crowdwise.report.page import view
 from crowdwise.report.results import Results
 from crowdwise.web import prolific
-from crowdwise.web.items import columns_of
-from crowdwise.web.latest import Latest
 from crowdwise.web.pages import no_such_link, page, script, see, templates
 from crowdwise.web.site import Site, SiteDep
 
@@ -29,12 +26,6 @@ OLDEST = 10
 LONGEST_ID = 200
 PATIENCE = 0.5
 """The seconds that a page waits for a model before it goes out without."""
-
-
-@dataclass
-class Analyses:
-    report: Latest[str] = field(default_factory=lambda: Latest(rest=1))
-    pay: Latest[dict[str, Any]] = field(default_factory=lambda: Latest(rest=0))
 
 
 class Listing(BaseModel):
@@ -50,9 +41,6 @@ class Listing(BaseModel):
 class Change(BaseModel):
     action: Literal["invite", "relink", "revoke", "pause", "resume"]
     annotator: str = ""
-
-
-_analyses = WeakKeyDictionary[Site, Analyses]()
 
 
 @router.get("/static/dashboard.js")
@@ -79,7 +67,7 @@ def change(
     try:
         if asked.action in ("invite", "relink"):
             name = name.strip() if asked.action == "invite" else name
-            link = _absolute(site.link(_invite(campaign, name, asked.action == "relink")), request)
+            link = f"{site.address(request)}/a/{_invite(campaign, name, asked.action == 'relink')}"
             return _page(site, secret, request, listing, invited=(name, link))
         {"revoke": campaign.revoke, "pause": campaign.pause, "resume": campaign.resume}[asked.action](name)
     except InputError as error:
@@ -91,13 +79,14 @@ def change(
 def pay(site: SiteDep, secret: str) -> Response:
     if not site.is_owner(secret):
         return no_such_link()
-    version, latest = roster.version(site.campaign), _analyses.setdefault(site, Analyses()).pay
-    outcome = latest.get(version, lambda: site.analyse(pay_preview), 2 * PATIENCE)
+    version = roster.version(site.campaign)
+    outcome = site.pay.get(version, lambda: site.analyse(pay_preview), 2 * PATIENCE)
     return page("pay.html", name=site.name, secret=secret, outcome=outcome, version=version)
 
 
 def report(campaign: Campaign, name: str) -> str:
-    results = Results.of_campaign(name, campaign.tables(), campaign.status(), campaign.progress())
+    tables, weights = campaign.tables(), group_weights(campaign)
+    results = Results.of_campaign(name, tables, campaign.status(), campaign.progress(), weights)
     return templates().get_template("live_report.html").render(view=view(results))
 
 
@@ -118,10 +107,6 @@ def _invite(campaign: Campaign, name: str, again: bool) -> str:
         return campaign.invite(name)
 
 
-def _absolute(link: str, request: Request) -> str:
-    return link if "://" in link else str(request.base_url).rstrip("/") + link
-
-
 def _page(
     site: Site,
     secret: str,
@@ -131,8 +116,8 @@ def _page(
     problem: str = "",
 ) -> Response:
     campaign, listing = site.campaign, Listing(find=listing.find.strip(), page=max(listing.page, 1))
-    version, latest = roster.version(campaign), _analyses.setdefault(site, Analyses()).report
-    outcome = latest.get(version, lambda: site.analyse(report, site.name), PATIENCE)
+    version = roster.version(campaign)
+    outcome = site.report.get(version, lambda: site.analyse(report, site.name), PATIENCE)
     people, found = roster.members(campaign, listing.find, (listing.page - 1) * PAGE, PAGE)
     return page(
         "dashboard.html",
@@ -150,11 +135,9 @@ def _page(
         outcome=outcome,
         version=version,
         report=Markup(outcome.value or "") if outcome else "",
-        columns=columns_of(campaign),
+        columns=site.columns,
         open_classes=not getattr(campaign.task, "declared", True),
         study=site.options.prolific,
         joined=roster.places_taken(campaign),
-        study_link=_absolute(
-            f"{(site.options.public_url or '').rstrip('/')}/prolific?{prolific.QUERY}", request
-        ),
+        study_link=f"{site.address(request)}/prolific?{prolific.QUERY}",
     )

@@ -75,7 +75,7 @@ def media_of(site: SiteDep, secret: str, request: int, place: int) -> Response:
     annotator = site.desk.holder(secret)
     theirs = [] if annotator is None else site.campaign.pending(annotator)
     for item in (asked.item for asked in theirs if asked.id == request):
-        cells = [*(cell for _, cell in visible(site.campaign, item, site.desk.item(request))), item]
+        cells = [*(cell for _, cell in visible(site.columns.shown, item, site.desk.item(request))), item]
         if 0 <= place < len(cells) and (file := media.media_file(site.options.media, cells[place])):
             return FileResponse(file, media_type=media.media_type(cells[place]), headers=media.HEADERS)
     return Response(status_code=404)
@@ -114,7 +114,7 @@ def _member(site: Site, annotator: Id) -> roster.Member:
 
 
 def _page(site: Site, secret: str, annotator: Id, problem: str = "", sent: Sent | None = None) -> Response:
-    asked, seat, person = site.next(annotator), site.desk.seat(annotator), _member(site, annotator)
+    asked, seat, person = site.planner.next(annotator), site.desk.seat(annotator), _member(site, annotator)
     status = 422 if problem else 200
     values: dict[str, Any] = {
         "name": site.name,
@@ -131,7 +131,7 @@ def _page(site: Site, secret: str, annotator: Id, problem: str = "", sent: Sent 
             response.headers["Refresh"] = f"5; url={address}"
         return response
     again = sent if sent is not None and sent.request == asked.id else None
-    cells = visible(site.campaign, asked.item, site.desk.item(asked.id))
+    cells = visible(site.columns.shown, asked.item, site.desk.item(asked.id))
     return page(
         "labelling.html",
         status,

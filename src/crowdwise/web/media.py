@@ -1,5 +1,6 @@
-"""Pictures and sound from the owner's folder."""
+"""Pictures and sound, from the owner's folder or at a web address."""
 
+import re
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -34,6 +35,12 @@ def media_type(cell: Any) -> str | None:
     if not isinstance(cell, str) or len(cell) > 1000 or "\n" in cell or "://" in cell:
         return None
     return TYPES.get(PurePath(cell.strip()).suffix.lower())
+
+
+def linked_type(cell: Any) -> str | None:
+    """The same for a web address. The annotator's browser fetches it, and this server never does."""
+    found = isinstance(cell, str) and re.fullmatch(r"https?://[^\s/?#]+/([^\s?#]+)([?#]\S*)?", cell.strip())
+    return media_type(found[1]) if found else None
 
 
 def media_file(folder: Path | None, cell: Any) -> Path | None:

@@ -9,8 +9,6 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from crowdwise.report.page import templates as report_templates
 
-PRIVATE = {"Cache-Control": "no-store", "X-Robots-Tag": "noindex"}
-
 
 @cache
 def templates() -> Environment:
@@ -20,7 +18,7 @@ def templates() -> Environment:
 
 def page(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     html = templates().get_template(template).render(values)
-    return HTMLResponse(html.encode(errors="replace"), status, PRIVATE)
+    return HTMLResponse(html.encode(errors="replace"), status)
 
 
 def message(status: int, title: str, text: str) -> HTMLResponse:
@@ -36,7 +34,7 @@ def no_such_link() -> HTMLResponse:
 
 
 def see(address: str) -> Response:
-    return Response(status_code=303, headers=PRIVATE | {"Location": address})
+    return Response(status_code=303, headers={"Location": address})
 
 
 def script(name: str) -> Response:

@@ -35,6 +35,8 @@ class Planner:
         """The items taken from queues, and each one's draws, since the plan under way began."""
         self._each = SHORTEST
         self._reached: bool | None = None
+        self._error: float | None = None
+        self._version = -1
         self._lock, self._wanted, self._stopped = threading.Lock(), threading.Event(), threading.Event()
         self._wanted.set()  # The process starts, and fits the model, before anyone comes.
         self._thread = threading.Thread(target=self._run, name="planner", daemon=True)
@@ -53,6 +55,14 @@ class Planner:
             else:
                 self._seen.pop(name, None)
         return found
+
+    def estimated_error(self, version: int) -> float | None:
+        """That of the last plan. A new `version` of the campaign starts another, even with nobody at work."""
+        with self._lock:
+            if version != self._version:
+                self._version = version
+                self._wanted.set()
+            return self._error
 
     def close(self) -> None:
         self._stopped.set()
@@ -79,6 +89,7 @@ class Planner:
                 if not self._stopped.is_set():
                     log.warning("Planning failed. Until it works again, items are chosen by lot. %s", error)
                     self._stopped.wait(REST_AFTER_FAILURE)
+                    self._version = -1
                     if self._seen:
                         self._wanted.set()
 
@@ -95,7 +106,7 @@ class Planner:
             present, self._taken, self._draws = list(self._seen), set(), Counter()
         made = self._worker.call(suggest, present, each)
         with self._lock:
-            self._reached = made.reached
+            self._reached, self._error = made.reached, made.error
             self._queues = {
                 name: deque(item for item in items if item not in self._taken)
                 for name, items in made.items.items()

@@ -53,7 +53,7 @@ def arrive(site: SiteDep, request: Request) -> Response:
             "Carry on in the browser where you began. If you cannot, message the researcher for a new link.",
         )
     response = see(f"a/{secret}")
-    secure = site.link(secret).startswith("https:") or request.url.scheme == "https"
+    secure = site.address(request).startswith("https:") or request.url.scheme == "https"
     response.set_cookie(cookie, secret, _REMEMBERED, secure=secure, httponly=True, samesite="lax")
     return response
 

@@ -9,10 +9,10 @@ from typing import Annotated, Any, TypeVar
 import fastapi
 
 from crowdwise.campaign.access import digest
-from crowdwise.campaign.asking import Request
-from crowdwise.campaign.desk import Desk, NoWork
+from crowdwise.campaign.desk import Desk
 from crowdwise.campaign.loop import Campaign, Location
-from crowdwise.campaign.records import Id
+from crowdwise.campaign.showing import visibility
+from crowdwise.web.latest import Latest
 from crowdwise.web.planner import Planner
 from crowdwise.web.worker import Worker
 
@@ -30,7 +30,7 @@ class Prolific:
 
 @dataclass(frozen=True)
 class Options:
-    """`public_url` is the address at which people reach the server. Without it, links are bare paths."""
+    """`public_url` is the address at which people reach the server. Without it, each request's own."""
 
     instructions: str = ""
     media: Path | None = None
@@ -45,18 +45,16 @@ class Site:
         self.name = "Campaign" if "://" in str(location) else Path(location).stem
         self.options, self._owner = options, digest(owner_secret)
         self.campaign = Campaign.open(location)
-        self.desk = Desk(self.campaign)
+        self.desk, self.columns = Desk(self.campaign), visibility(self.campaign)
+        self.report, self.pay = Latest[str](rest=1), Latest[dict[str, Any]](rest=0)
         self.planner, self._analyst = Planner(self.desk, Worker(location)), Worker(location)
-
-    def next(self, annotator: Id) -> Request | NoWork:
-        """Their open request, or a new one. It never waits for a fit."""
-        return self.planner.next(annotator)
 
     def is_owner(self, secret: str) -> bool:
         return hmac.compare_digest(digest(secret), self._owner)
 
-    def link(self, secret: str) -> str:
-        return f"{(self.options.public_url or '').rstrip('/')}/a/{secret}"
+    def address(self, request: fastapi.Request) -> str:
+        """Where people reach the server."""
+        return (self.options.public_url or str(request.base_url)).rstrip("/")
 
     def analyse(self, function: Callable[..., T], *arguments: Any) -> T:
         """`function(campaign, *arguments)` in another process. It must be at the top level of a module."""

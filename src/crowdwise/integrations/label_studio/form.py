@@ -1,7 +1,7 @@
 """What an annotator sees of an item, the control that they answer with, and the way back to a label."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -21,9 +21,9 @@ _UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 class Form:
-    """`columns` are those of the items that may be shown, each with its heading."""
+    """`columns` are those of the items that may be shown."""
 
-    def __init__(self, task: Task, items: pd.DataFrame, columns: Mapping[Any, str]) -> None:
+    def __init__(self, task: Task, items: pd.DataFrame, columns: Sequence[Any]) -> None:
         self._task = task
         # Label Studio reads a key as part of a path, so users' own names cannot be keys.
         self._keys = {column: f"column_{number}" for number, column in enumerate(columns, 1)}
@@ -36,7 +36,7 @@ class Form:
         view = Element("View")
         SubElement(view, "Text", name="item", value="$item")
         for column, key in self._keys.items():
-            SubElement(view, "Header", value=_literal(columns[column]), size="5")
+            SubElement(view, "Header", value=_literal(column), size="5")
             SubElement(view, _tag(items[column]), name=key, value=f"${key}")
         view.append(self._control())
         self.config = tostring(view, encoding="unicode")
@@ -85,7 +85,7 @@ class Form:
 
 
 def _plain(cell: Any) -> str:
-    return _UNWRITABLE.sub("\ufffd", text(str(cell)))
+    return _UNWRITABLE.sub("\ufffd", text(f"{cell:.15g}" if isinstance(cell, float) else str(cell)))
 
 
 def _literal(name: Any) -> str:

@@ -1,10 +1,10 @@
 """One round: pull what was answered, perhaps ask for more, and push what is open."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from crowdwise.campaign import telling
 from crowdwise.campaign.loop import Campaign
+from crowdwise.campaign.showing import visibility
 from crowdwise.formats.names import listed
 from crowdwise.integrations.label_studio.client import Client, Refused
 from crowdwise.integrations.label_studio.form import Form
@@ -17,14 +17,10 @@ from crowdwise.integrations.label_studio.run import Board, Outcome, Run
 
 
 def sync(
-    campaign: Campaign,
-    client: Client,
-    columns: Mapping[Any, str],
-    emails: Mapping[str, str] | None = None,
-    more: int = 0,
+    campaign: Campaign, client: Client, emails: Mapping[str, str] | None = None, more: int = 0
 ) -> Outcome:
-    """`columns` are those that annotators may see, with their headings. `emails` is by annotator."""
-    journal, form = campaign._journal, Form(campaign.task, campaign.items(), columns)
+    """`emails` is by annotator."""
+    journal, form = campaign._journal, Form(campaign.task, campaign.items(), visibility(campaign).shown)
     owner = client.find("GET", "/api/current-user/whoami")
     if not isinstance(owner, dict) or "id" not in owner:
         raise client.stranger()
