@@ -89,3 +89,12 @@ def test_ids_that_reading_tidies_still_come_back_through_a_sheet(run):
     sheet[:2].to_csv("whole.csv", index=False)
     sheet[2:].drop(columns="request").to_csv("pairs.csv", index=False)
     assert all("Recorded 2 new labels" in run(f"tell c.db {name}.csv").err for name in ("whole", "pairs"))
+
+
+def test_a_sheet_hides_what_the_page_hides_and_classes_keep_their_order(run):
+    Path("items.csv").write_text("item,colour,gold_answer,level\na,red,x,low\nb,blue,y,high\n")
+    Path("people.csv").write_text("annotator\nana\n")
+    assert "may be an answer: gold_answer, level." in run(f"{INIT} --classes low,medium,high").err
+    assert run("ask c.db").out.startswith("request,item,annotator,colour,label\n")
+    with Campaign.open("c.db") as campaign:
+        assert campaign.task.names == ("low", "medium", "high")

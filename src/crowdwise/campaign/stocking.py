@@ -1,6 +1,6 @@
 """What is put into a campaign: its settings, items, gold, and labels from elsewhere."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
@@ -132,7 +132,7 @@ def _classes(classes: Iterable[Any]) -> tuple[Any, ...]:
     names = Classes().admitting(given, "classes").names
     if len({str(name) for name in names}) < max(len(given), 2):
         raise InputError(f"Declare two or more classes, all different and none empty, not {given.tolist()}.")
-    return names
+    return names if isinstance(classes, Set) else tuple(sorted(names, key=given.tolist().index))
 
 
 def _range(ends: Any, what: str = "range") -> tuple[float, float]:

@@ -21,6 +21,7 @@ CHECKSUMS = ".crowdwise-export"
 def export(location: Location, out: Out) -> None:
     """Write everything in a campaign as plain tables, with plots and a report."""
     from crowdwise.campaign.loop import Campaign
+    from crowdwise.campaign.weights import group_weights
     from crowdwise.formats.files import check_folder
     from crowdwise.formats.tables import as_csv
     from crowdwise.report.page import report_page
@@ -36,7 +37,8 @@ def export(location: Location, out: Out) -> None:
         files["annotators.png"] = quality_plot(heard, "Annotators with labels")
         files["history.png"] = history_plot(progress.history, progress.wanted_error)
         name = "Campaign" if "://" in location else Path(location).name  # A URL can hold a password.
-        files["report.html"] = report_page(Results.of_campaign(name, tables, campaign.status(), progress))
+        results = Results.of_campaign(name, tables, campaign.status(), progress, group_weights(campaign))
+        files["report.html"] = report_page(results)
     _write(files, out)
     say(f"Wrote {', '.join(files)} to {out}")
     if progress.pool is not None:

@@ -151,7 +151,7 @@ def init(
         people = counted(0 if roster is None else len(roster), "annotator")
         stock = f"{'a pool of ' if table is None else ''}{counted(len(given), 'item')}"
         say(f"Started a campaign of {stock} and {people}.")
-        say(*sheet_notes(campaign.items() if table is None else table))
+        say(*sheet_notes(campaign))
         say(*(f"Note: {note}" for note in campaign.notes()), *money_lines(campaign.status()))
     if task == "class" and names is None:
         say("Note: Without --classes, every new answer becomes a class, even a misspelt one.")

@@ -28,7 +28,6 @@ STOPS = {
     "or resume or add someone.",
 }
 _OWN_COLUMNS = {"request", "item", "annotator", "seconds"}
-_ANSWER_COLUMNS = {"label", "gold", "truth", "prediction", "estimate"}
 
 
 def ask(
@@ -57,7 +56,7 @@ def ask(
                 requests = batch = campaign.ask(n or BATCH, annotator)
             stopped = batch.stopped
         try:
-            print_table(_sheet(requests, campaign.items()))
+            print_table(_sheet(requests, campaign))
         except OSError as error:
             with suppress(OSError):
                 sys.stdout.close()  # Or Python would try to write the rest as it exits.
@@ -104,40 +103,40 @@ def _classes(campaign: "Campaign") -> tuple[Any, ...]:
     return getattr(campaign.task, "names", ())
 
 
-def sheet_notes(items: "pd.DataFrame") -> list[str]:
+def sheet_notes(campaign: "Campaign") -> list[str]:
     """What the owner should know before annotators see a sheet."""
-    shown = shown_columns(items)
-    hidden = [str(name) for name in _text_columns(items) if name not in shown]
+    shown = _headings(campaign, items := campaign.items())
+    hidden = ", ".join(str(name) for name in _text_columns(items) if name not in shown)
     columns = ", ".join(["request", "item", "annotator", *shown.values(), "label"])
-    notes = [f"Note: Sheets leave out what may be an answer: {', '.join(hidden)}."] if hidden else []
-    return [f"Sheets will have the columns {columns}.", *notes]
+    note = f"Note: Annotators are not shown what may be an answer: {hidden}. Rename any that they need."
+    return [f"Sheets will have the columns {columns}.", *([note] if hidden else [])]
 
 
 def _text_columns(items: "pd.DataFrame") -> list[Any]:
     return [name for name, dtype in items.dtypes.items() if dtype.kind not in "biuf"]
 
 
-def shown_columns(items: "pd.DataFrame") -> dict[Any, str]:
-    """The items' text columns, each with a name that `tell` cannot take for one of the sheet's own."""
+def _headings(campaign: "Campaign", items: "pd.DataFrame") -> dict[Any, str]:
+    """The text that annotators may see, under names that `tell` cannot take for the sheet's own."""
+    from crowdwise.campaign.showing import visibility
     from crowdwise.formats.names import key
 
     shown, taken = {}, set(_OWN_COLUMNS)
-    for column in _text_columns(items):
+    for column in _text_columns(items[list(visibility(campaign).shown)]):
         name = str(column).strip()
-        if key(name) not in _ANSWER_COLUMNS:
-            while not name or key(name) in taken or name.startswith("Unnamed: "):
-                name = f"item_{name}"
-            taken.add(key(name))
-            shown[column] = name
+        while not name or key(name) in taken or name.startswith("Unnamed: "):
+            name = f"item_{name}"
+        taken.add(key(name))
+        shown[column] = name
     return shown
 
 
-def _sheet(requests: "list[Request]", items: "pd.DataFrame") -> "pd.DataFrame":
+def _sheet(requests: "list[Request]", campaign: "Campaign") -> "pd.DataFrame":
     import pandas as pd
 
     own = [(request.id, request.item, request.annotator) for request in requests]
-    sheet = pd.DataFrame(own, columns=["request", "item", "annotator"], dtype=object)
+    sheet, items = pd.DataFrame(own, columns=["request", "item", "annotator"], dtype=object), campaign.items()
     rows = items.loc[[request.item for request in requests]]
-    for column, name in shown_columns(items).items():
+    for column, name in _headings(campaign, items).items():
         sheet[name] = rows[column].to_numpy()
     return sheet.assign(label="")
