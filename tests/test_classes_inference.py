@@ -39,7 +39,7 @@ def test_messages_give_the_exact_posterior_on_a_tree():
     for _ in range(8):
         said, own = votes.heard(messages)
         chances = habits.anchor_chances(votes, normalised(said[:, votes.item] - own), usual, guessed)
-        skill, mix = habits.judged(votes, habits.MIXES.T @ chances, habits.FIRST_SHARES)
+        skill, mix = habits.judged(votes, chances, habits.FIRST_SHARES)
         messages = habits._on_path(votes, mix, usual, guessed)[0]
     np.testing.assert_allclose(normalised(said), classes / classes.sum(axis=0), atol=1e-12)
     np.testing.assert_allclose(skill, skills / skills.sum(axis=0), atol=1e-12)

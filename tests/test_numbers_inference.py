@@ -46,7 +46,8 @@ def test_the_likelihood_has_the_gradient_of_the_density():
     miss = 1.3 * rng.choice([-1, 1], 40) * np.sqrt(at[1] ** 2 * others.variance + np.exp(at[2]))
     labels = Labels(np.arange(40), np.zeros(40, int), at[0] + at[1] * others.mean + miss, 40, 1)
     habits = Habits(at[None], np.zeros((1, 3, 3)))
-    shown = likelihood(labels, others, habits, misses(labels, others, habits, np.array([10.0])))
+    missed = misses(labels, others, habits, np.array([10.0]), np.ones(40, bool))
+    shown = likelihood(labels, others, habits, missed)
 
     def density(offset, scale, log_noise):
         sd = np.sqrt(scale**2 * others.variance + np.exp(log_noise))
@@ -71,8 +72,9 @@ def test_kinds_are_weighed_by_their_exact_evidence():
 def test_unequal_noise_is_not_taken_for_heavy_tails():
     rng = np.random.default_rng(0)
     labels = Labels(np.arange(4000), np.arange(4000) // 10, np.zeros(4000), 4000, 400)
-    assert gaussianity(labels, (rng.normal(size=4000) * (1 + labels.annotator)) ** 2) > 0.85
-    assert gaussianity(labels, rng.standard_t(2, 4000) ** 2) < 0.5
+    lone = np.ones(4000, bool)
+    assert gaussianity(labels, (rng.normal(size=4000) * (1 + labels.annotator)) ** 2, lone)[1] > 0.85
+    assert gaussianity(labels, rng.standard_t(2, 4000) ** 2, lone)[1] < 0.5
 
 
 def gibbs(design, labels, gold, rng, sweeps=1500):

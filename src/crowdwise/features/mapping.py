@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 from crowdwise.errors import choose
 from crowdwise.features import bases
+from crowdwise.labels.blocks import blocks, joined
 from crowdwise.labels.table import Floats, Ints
 
 LANDMARKS = 400
@@ -69,7 +70,10 @@ class FeatureMap:
     projection: Floats
 
     def __call__(self, raw: Floats) -> Floats:
-        rows = (raw[:, self.columns] - self.mean) / self.sd
+        return joined(lambda some: [self._mapped(raw[some])], len(raw), raw.shape[1] + len(self.centres))[0]
+
+    def _mapped(self, raw: Floats) -> Floats:
+        rows = (raw.take(self.columns, axis=1) - self.mean) / self.sd
         rows[np.isnan(rows)] = 0  # A new item's gap, in a column that had none, is taken to be the mean.
         basis = choose(BASES, self.basis, "basis")
         if basis is None:
@@ -119,14 +123,18 @@ def learn_feature_map(
 
 def _standardiser(raw: Floats) -> FeatureMap:
     """A column that is constant, or varies only in its last few bits, is dropped."""
-    size = np.abs(raw).max(axis=0, initial=np.finfo(float).tiny)
-    # The squares of `raw` itself could overflow.
-    shrunk = np.divide(raw, size, order="F") if len(raw) else np.zeros((1, raw.shape[1]))
-    columns = np.flatnonzero(np.ptp(shrunk, axis=0) > 64 * np.finfo(float).eps)
-    shrunk.sort(axis=0)  # so that not even the rounding depends on the order of the rows
-    start = shrunk[len(shrunk) // 2].copy()
-    shrunk -= start  # a sum of many numbers far from zero would lose the digits in which they differ
-    mean, sd = (start + shrunk.mean(axis=0)) * size, shrunk.std(axis=0) * size
+    ordered = np.zeros((raw.shape[1], max(len(raw), 1)))
+    for some in blocks(*raw.shape) if len(raw) else []:
+        ordered[:, some] = raw[some].T
+    ordered.sort()  # so that not even the rounding depends on the order of the rows
+    size = np.abs(ordered[:, [0, -1]]).max(axis=1, initial=np.finfo(float).tiny)
+    ordered /= size[:, None]  # or the squares could overflow
+    columns = np.flatnonzero(ordered[:, -1] - ordered[:, 0] > 64 * np.finfo(float).eps)
+    start = ordered[:, len(raw) // 2].copy()
+    ordered -= start[
+        :, None
+    ]  # a sum of many numbers far from zero would lose the digits in which they differ
+    mean, sd = (start + ordered.mean(axis=1)) * size, np.array([row.std() for row in ordered]) * size
     nothing = np.empty((0, 0))
     return FeatureMap("linear", columns, mean[columns], sd[columns], nothing, 0.0, np.empty(0), nothing)
 

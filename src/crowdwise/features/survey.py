@@ -66,6 +66,8 @@ class Survey:
     @classmethod
     def of(cls, items: pd.DataFrame, ignore: Any = None, embeddings: Any = None) -> Self:
         ignored, embedded = positions(items, ignore), embeddings is not None
+        if not ignored and not embedded and _is_plain_array(items):
+            return cls((Kind.NUMBER,) * items.shape[1], ())
         kinds = tuple(
             Kind.IGNORED if k in ignored else _kind(column, _spelt(name), embedded)
             for k, (name, column) in enumerate(items.items())
@@ -106,6 +108,12 @@ def positions(items: pd.DataFrame, ignore: Any) -> set[int]:
             f"Besides the ids, the columns are: {_listed(names) or 'none'}."
         )
     return {names.index(str(name)) for name in wanted}
+
+
+def _is_plain_array(items: pd.DataFrame) -> bool:
+    """Finite numbers in columns with no names, which one pass over the rows can show."""
+    unnamed = isinstance(items.columns, pd.RangeIndex) and set(items.dtypes) == {np.dtype(np.float64)}
+    return unnamed and bool(np.isfinite(items.to_numpy()).all())
 
 
 def _listed(names: list[Any]) -> str:

@@ -16,6 +16,28 @@ def total(group: Ints, values: Floats, size: int) -> Floats:
     return np.bincount(group, values, size).astype(np.float64, copy=False)
 
 
+def picked(table: Floats, positions: Ints) -> Floats:
+    """`table[..., positions]` for positions that are known to exist, which need not be checked."""
+    return table.take(positions, axis=-1, mode="clip")
+
+
+def sorting(keys: Ints) -> Ints:
+    """A stable argsort of keys that are 0 or more. Sorting them with their row in the low bits is faster."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    return np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1
+
+
+def distinct(keys: Ints) -> tuple[Ints, Ints, Ints]:
+    """`np.unique` with the inverse and the counts, for keys that are 0 or more."""
+    order = sorting(keys)
+    ordered = keys[order]
+    new, inverse = np.diff(ordered, prepend=-1) > 0, np.empty(len(keys), np.int64)
+    inverse[order] = np.cumsum(new) - 1
+    return ordered[new], inverse, np.diff(np.flatnonzero(new), append=len(keys))
+
+
 @dataclass(frozen=True)
 class Labels:
     """One row per label. A class is held as its position in the list of classes."""
@@ -35,14 +57,14 @@ class Labels:
     def per_annotator(self) -> Ints:
         return np.bincount(self.annotator, minlength=self.n_annotators)
 
-    def select(self, rows: Ints | Bools) -> Self:
+    def select(self, rows: Ints | Bools | slice) -> Self:
         return replace(self, item=self.item[rows], annotator=self.annotator[rows], value=self.value[rows])
 
     def averaged(self) -> Self:
         """One row per pair, sorted by item: a person's several numbers for an item count as their mean."""
-        pairs, row = np.unique(self.item * self.n_annotators + self.annotator, return_inverse=True)
+        pairs, row, count = distinct(self.item * self.n_annotators + self.annotator)
         item, annotator = np.divmod(pairs, max(self.n_annotators, 1))
-        value = total(row, self.value, len(pairs)) / np.bincount(row)
+        value = total(row, self.value, len(pairs)) / count
         return replace(self, item=item, annotator=annotator, value=value)
 
 
@@ -72,3 +94,9 @@ class Evidence:
     gold: Gold = field(default_factory=Gold)
     n_classes: int = 0
     target: int | None = None
+
+    def seen(self) -> Ints:
+        """The items that have a label or gold."""
+        count = self.labels.per_item()
+        count[self.gold.item] = 1
+        return np.flatnonzero(count)

@@ -118,7 +118,7 @@ class CrowdEstimator(BaseEstimator):  # type: ignore[misc]
             columns,
             feature_map,
             posterior.predictor,
-            consensus.iloc[np.union1d(coded.item, evidence.gold.item)],
+            consensus.iloc[evidence.seen()],
             annotators_table(posterior, coded.per_annotator(), answers.annotators),
             replace(report, notes=columns.notes + report.notes),
         )

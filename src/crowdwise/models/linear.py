@@ -4,17 +4,54 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdwise.labels.table import Floats
+from crowdwise.labels.blocks import added, blocks, joined
+from crowdwise.labels.table import Floats, Ints
 from crowdwise.labels.tasks import Beliefs
 
 
 def with_intercept(features: Floats) -> Floats:
-    return np.column_stack([np.ones(len(features)), features])
+    design = np.empty((len(features), features.shape[1] + 1))
+    design[:, 0], design[:, 1:] = 1, features
+    return design
+
+
+def fitting_design(features: Floats, items: Ints) -> Floats:
+    """`with_intercept(features[items])`, laid out by column: a fit weighs all its rows again and again."""
+    design = np.ones((len(items), features.shape[1] + 1), order="F")
+    for some in blocks(*design.shape):
+        design[some, 1:] = features[items[some]]
+    return design
 
 
 def quadratic(rows: Floats, matrix: Floats) -> Floats:
     """xᵀ M x for every row x."""
-    return np.einsum("ij,ij->i", rows @ matrix, rows)
+
+    def part(some: slice) -> list[Floats]:
+        block = rows[some]
+        return [np.einsum("ij,ij->i", np.matmul(block, matrix, out=np.empty_like(block)), block)]
+
+    return joined(part, *rows.shape)[0]
+
+
+def doubt_about(features: Floats, covariance: Floats) -> Floats:
+    """`quadratic(with_intercept(features), covariance)`, with no copy of the features."""
+    slopes, cross = np.ascontiguousarray(covariance[1:, 1:]), 2 * covariance[0, 1:]
+
+    def part(some: slice) -> list[Floats]:
+        block = features[some]
+        return [np.einsum("ij,ij->i", block @ slopes, block) + block @ cross + covariance[0, 0]]
+
+    return joined(part, *features.shape)[0]
+
+
+def gram(rows: Floats, weight: Floats) -> Floats:
+    """Σ weight · x xᵀ over the rows x."""
+
+    def part(some: slice) -> Floats:
+        scaled = rows[some] * np.sqrt(weight[some])[:, None]
+        return scaled.T @ scaled
+
+    return added(part, *rows.shape)
 
 
 @dataclass(frozen=True)
@@ -26,6 +63,5 @@ class LinearPredictor:
     unexplained: float
 
     def predict(self, features: Floats) -> Beliefs:
-        design = with_intercept(features)
-        variance = np.maximum(quadratic(design, self.covariance), 0) + self.unexplained
-        return np.column_stack([design @ self.mean, np.sqrt(variance)])
+        variance = np.maximum(doubt_about(features, self.covariance), 0) + self.unexplained
+        return np.column_stack([features @ self.mean[1:] + self.mean[0], np.sqrt(variance)])

@@ -92,7 +92,7 @@ def fit_published(
     crowd = labels.n_annotators
     centre, spread = centre_and_spread(np.concatenate([labels.value, gold.value]))
     shape, rate = noise_prior(prior, crowd, spread)
-    labelled = np.union1d(labels.item, gold.item)
+    labelled = evidence.seen()
 
     # The sums of squares are taken about the centre, or a distant origin would cancel their digits.
     labels = replace(labels, value=labels.value - centre)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import cho_solve
 
-from crowdwise.labels.table import Floats, Gold, Labels, total
+from crowdwise.labels.table import Floats, Gold, Labels, distinct, sorting, total
 from crowdwise.models.linear import quadratic
 
 LARGEST_STATISTICS = 2**23
@@ -40,18 +41,19 @@ def update_for(design: Floats, labels: Labels, mean: Floats, precision: Floats) 
 def by_annotator(design: Floats, labels: Labels, mean: Floats, precision: Floats) -> Update:
     """Keep XᵀX, Xᵀy and yᵀy for each annotator, so that an update does not touch the labels."""
     size, solve = len(mean), _solver(mean, precision)
-    gram = np.empty((labels.n_annotators, size * size))
-    cross = np.empty((labels.n_annotators, size))
-    groups = np.split(np.argsort(labels.annotator, kind="stable"), np.cumsum(labels.per_annotator()))
-    for annotator, rows in enumerate(groups[:-1]):
-        seen = design[labels.item[rows]]
-        gram[annotator], cross[annotator] = (seen.T @ seen).ravel(), labels.value[rows] @ seen
+    gram, cross = np.empty((labels.n_annotators, size, size)), np.empty((labels.n_annotators, size))
+    ordered = labels.select(sorting(labels.annotator))
+    for annotator, (start, stop) in enumerate(pairwise([0, *np.cumsum(labels.per_annotator()).tolist()])):
+        seen = design.take(ordered.item[start:stop], axis=0, mode="clip")
+        seen.T.dot(seen, out=gram[annotator])
+        ordered.value[start:stop].dot(seen, out=cross[annotator])
+    flat = gram.reshape(-1, size * size)
     power = total(labels.annotator, labels.value**2, labels.n_annotators)
 
     def update(beta: Floats) -> Weights:
-        weights, covariance, divergence = solve((beta @ gram).reshape(size, size), beta @ cross)
+        weights, covariance, divergence = solve((beta @ flat).reshape(size, size), beta @ cross)
         # Eq 4. The printed cross term lacks this factor 2.
-        squares = power - 2 * cross @ weights + gram @ (covariance + np.outer(weights, weights)).ravel()
+        squares = power - 2 * cross @ weights + flat @ (covariance + np.outer(weights, weights)).ravel()
         return Weights(weights, covariance, np.maximum(squares, 0), divergence)
 
     return update
@@ -59,7 +61,7 @@ def by_annotator(design: Floats, labels: Labels, mean: Floats, precision: Floats
 
 def by_item(design: Floats, labels: Labels, mean: Floats, precision: Floats) -> Update:
     """Pool each item's labels afresh at every update, which needs no memory for each annotator."""
-    labelled, item = np.unique(labels.item, return_inverse=True)
+    labelled, item, _ = distinct(labels.item)
     seen, solve = design[labelled], _solver(mean, precision)
 
     def update(beta: Floats) -> Weights:

@@ -9,7 +9,7 @@ import numpy as np
 from crowdwise.labels.table import Floats
 from crowdwise.models.bias.answers import design_of
 from crowdwise.models.bias.samples import BiasPredictor, chances
-from crowdwise.models.linear import LinearPredictor, quadratic, with_intercept
+from crowdwise.models.linear import LinearPredictor, doubt_about, with_intercept
 from crowdwise.planning.market import Pairs
 
 COMPARED = 30
@@ -31,7 +31,7 @@ class Rule:
 
 def weight_variance(predictor: Any, features: Floats, usual: float) -> Floats:
     """xᵀΛ⁻¹x, the rule of Padmanabhan et al. (2016)."""
-    return quadratic(with_intercept(features), predictor.covariance)
+    return doubt_about(features, predictor.covariance)
 
 
 def once_answered(posterior: Any, features: Floats, out: Pairs) -> LinearPredictor:

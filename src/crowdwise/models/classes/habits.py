@@ -13,8 +13,8 @@ from typing import Self
 
 import numpy as np
 
-from crowdwise.labels.table import Floats, total
-from crowdwise.models.classes.votes import Votes, normalised, totals
+from crowdwise.labels.table import Floats, picked, total
+from crowdwise.models.classes.votes import Team, Votes, normalised, totals
 
 SKILLS = np.array([-0.95, -0.6, 0, 0.3, 0.55, 0.8, 1, 1.35, 1.7, 1.95])
 FIRST_SHARES = np.array([0.015, 0.015, 0.1, 0.07, 0.1, 0.15, 0.2, 0.17, 0.12, 0.06])
@@ -79,7 +79,9 @@ class Habits:
         crowd = 5 * _expected_guess(votes) + (counts / (counts.sum(axis=1, keepdims=True) + 5)).sum(axis=0)
         counts = counts + np.outer(conformity or self.conformity, crowd / crowd.sum())
         sums = counts.sum(axis=1)
-        left_out = (counts.take(votes.cell) - self.guessed) / (sums[votes.annotator] - self.guessed)
+        left_out = (picked(counts.ravel(), votes.cell) - self.guessed) / (
+            picked(sums, votes.annotator) - self.guessed
+        )
         return counts / sums[:, None], left_out
 
     def tables(self, mix: Floats, guess: Floats) -> Floats:
@@ -97,8 +99,8 @@ class Habits:
 
 def anchor_chances(votes: Votes, others: Floats, usual: Floats, guess: Floats) -> Floats:
     """Anchors x votes: the chance of each answer, given the belief about its item from the `others`."""
-    right = others[votes.answer, np.arange(len(votes))]
-    expected = np.einsum("kl,kl->l", others, usual.take(votes.answer, axis=1))
+    right = picked(others.ravel(), votes.own_answer)
+    expected = np.einsum("kl,kl->l", others, picked(usual, votes.answer))
     return np.stack([(1 - right) / (votes.n_classes - 1), guess, expected, right])
 
 
@@ -114,28 +116,35 @@ def blind_chances(votes: Votes, others: Floats, usual: Floats, guess: Floats) ->
     return np.stack([np.where(contrary, wrong, right), guess[votes.alone], (common @ usual)[answer], right])
 
 
-def relative_likelihood(votes: Votes, mixes: Floats, chances: Floats, blind: Floats) -> Floats:
-    """Skills x votes, for the anchors' weights `mixes` of each skill."""
-    likelihood = mixes.T @ chances
-    likelihood[:, votes.alone] /= mixes.T @ blind
-    return likelihood**votes.share if (votes.share < 1).any() else likelihood
+def relative_likelihood(
+    votes: Votes, team: Team, mixes: Floats, chances: Floats, blind: Floats | None
+) -> Floats:
+    """Skills x the team's votes, for the anchors' weights `mixes` of each skill."""
+    likelihood = mixes.T @ chances[:, team.entries]
+    if blind is not None:
+        likelihood[:, votes.alone[team.alone] - team.entries.start] /= mixes.T @ blind[:, team.alone]
+    return likelihood ** votes.share[team.entries] if votes.is_split else likelihood
 
 
-def judged(votes: Votes, likelihood: Floats, shares: Floats) -> tuple[Floats, Floats]:
+def judged(
+    votes: Votes, chances: Floats, shares: Floats, blind: Floats | None = None
+) -> tuple[Floats, Floats]:
     """Each annotator's posterior over SKILLS, and for each vote the anchors' weights without that vote."""
-    skill = normalised(np.log(shares)[:, None] + votes.per_annotator(np.log(likelihood)))
-    mix = MIXES @ np.divide(skill.take(votes.annotator, axis=1), likelihood)
-    return skill, mix / mix.sum(axis=0)
+    skill, mix = np.tile(shares[:, None], votes.n_annotators), np.empty_like(chances)
+    for team in votes.teams:
+        likelihood = relative_likelihood(votes, team, MIXES, chances, blind)
+        own = skill[:, team.annotators] = normalised(np.log(shares)[:, None] + team.sums(np.log(likelihood)))
+        weights = MIXES @ np.divide(np.repeat(own, team.counts, axis=1), likelihood, out=likelihood)
+        np.divide(weights, weights.sum(axis=0), out=mix[:, team.entries])
+    return skill, mix
 
 
 def first_messages(votes: Votes, habits: Habits) -> Floats:
     """Annotators start out judged by gold alone, which can then overrule a majority that is backwards."""
     guess = habits.guesses(votes)[1]
-    chances = anchor_chances(votes, normalised(votes.gold).take(votes.item, axis=1), habits.usual, guess)
+    chances = anchor_chances(votes, picked(normalised(votes.gold), votes.item), habits.usual, guess)
     chances[:, ~votes.has_gold[votes.item]] = 1
-    return _on_path(
-        votes, judged(votes, (MIXES.T @ chances) ** votes.share, habits.shares)[1], habits.usual, guess
-    )[0]
+    return _on_path(votes, judged(votes, chances, habits.shares)[1], habits.usual, guess)[0]
 
 
 def updated(votes: Votes, habits: Habits, others: Floats, refit: bool) -> tuple[Habits, Floats]:
@@ -143,16 +152,19 @@ def updated(votes: Votes, habits: Habits, others: Floats, refit: bool) -> tuple[
     guess = habits.guesses(votes)[1]
     chances = anchor_chances(votes, others, habits.usual, guess)
     blind = blind_chances(votes, others, habits.usual, guess)
-    skill, mix = judged(votes, relative_likelihood(votes, MIXES, chances, blind), habits.shares)
+    skill, mix = judged(votes, chances, habits.shares, blind)
     path, by_usual = _on_path(votes, mix, habits.usual, guess)
     chance = np.einsum("al,al->l", mix, chances)
 
     counts = votes.per_answer(habits.believed)
-    alike = counts.reshape(votes.n_classes, -1).take(votes.cell, axis=1) - habits.believed
-    among = counts.sum(axis=2).take(votes.annotator, axis=1) - habits.believed
+    alike = picked(counts.reshape(votes.n_classes, -1), votes.cell) - habits.believed
+    among = picked(counts.sum(axis=2), votes.annotator) - habits.believed
 
     def messages(firmness: Floats | float) -> Floats:
-        return (firmness * path + alike) / (firmness + among)
+        message = firmness * path
+        message += alike
+        message /= firmness + among
+        return message
 
     firmness, conformity = habits.firmness, habits.conformity
     if refit:
@@ -160,7 +172,7 @@ def updated(votes: Votes, habits: Habits, others: Floats, refit: bool) -> tuple[
         firmness = _concentration(votes, fits, FIRMNESS, FIRST_FIRMNESS)
         changes = np.stack([habits.guesses(votes, level)[1] - guess for level in CONFORMITY])
         conformity = _concentration(votes, chance + mix[GUESS] * changes, CONFORMITY, FIRST_CONFORMITY)
-    message = messages(firmness[votes.annotator])
+    message = messages(picked(firmness, votes.annotator))
     believed = others * message
     believed *= votes.share / believed.sum(axis=0)
 
@@ -174,9 +186,9 @@ def updated(votes: Votes, habits: Habits, others: Floats, refit: bool) -> tuple[
 
 def _on_path(votes: Votes, mix: Floats, usual: Floats, guess: Floats) -> tuple[Floats, Floats]:
     """Each vote's chance under each true class by skill alone, and the usual confusion's part of that."""
-    by_usual, wrong = mix[USUAL] * usual.take(votes.answer, axis=1), mix[BACKWARDS] / (votes.n_classes - 1)
+    by_usual, wrong = mix[USUAL] * picked(usual, votes.answer), mix[BACKWARDS] / (votes.n_classes - 1)
     path = by_usual + (mix[GUESS] * guess + wrong)
-    path[votes.answer, np.arange(len(votes))] += mix[FLAWLESS] - wrong
+    path.ravel()[votes.own_answer] += mix[FLAWLESS] - wrong
     return path, by_usual
 
 

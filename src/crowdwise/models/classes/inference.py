@@ -3,18 +3,21 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from crowdwise.labels.table import Evidence, Floats, Ints
+from crowdwise.labels.table import Evidence, Floats, Ints, picked
 from crowdwise.models.classes.habits import Habits, first_messages, updated
 from crowdwise.models.classes.posterior import ClassPosterior
 from crowdwise.models.classes.regression import Regression
 from crowdwise.models.classes.votes import Votes, normalised
-from crowdwise.models.linear import with_intercept
+from crowdwise.models.linear import fitting_design
 
 MOST_ROUNDS = 100
 PASSES = 3
 """Over the annotators, for each update of the regression."""
 TOLERANCE = 2e-3
 """The fit has settled when a round moves the items' probabilities by less than this, in root mean square."""
+DRIFT, LEAST_GAIN = 2e-2, 1e-4
+"""Or by less than DRIFT, while the mean log chance of a left-out vote gains less than LEAST_GAIN. A sharper
+usual confusion with less skill all round fits about as well, and a large crowd slides that way for long."""
 DAMPING = 0.2
 """The share of each old message that is kept, which stops two annotators from trading places for ever."""
 
@@ -29,10 +32,11 @@ def fit_classes(evidence: Evidence) -> ClassPosterior:
 
 
 def _settled(evidence: Evidence, votes: Votes, messages: Floats) -> ClassPosterior:
-    design = with_intercept(evidence.features[votes.seen])
+    design = fitting_design(evidence.features, votes.seen)
     habits, regression = Habits.first(votes), Regression.first(design, votes.answer_shares)
     said, own = votes.heard(messages)
     beliefs, rounds, settled = normalised(said), 0, not len(votes.seen)
+    fit = -np.inf
     while not settled and rounds < MOST_ROUNDS:
         rounds += 1
         for turn in range(PASSES):
@@ -44,13 +48,15 @@ def _settled(evidence: Evidence, votes: Votes, messages: Floats) -> ClassPosteri
         regression = regression.updated(design, normalised(said))
         beliefs = normalised(regression.logits + said)
         moved = np.sqrt(np.sum((beliefs - before) ** 2) / len(votes.seen))
-        settled = bool(moved < TOLERANCE and np.allclose(regression.variance, variance, rtol=0.05, atol=0))
+        fit_before, fit = fit, votes.share @ np.log(np.einsum("kl,kl->l", others, fresh)) / max(len(votes), 1)
+        still = moved < (DRIFT if fit - fit_before < LEAST_GAIN else TOLERANCE)
+        settled = bool(still and np.allclose(regression.variance, variance, rtol=0.05, atol=0))
     others = _others(votes, regression.logits + said, own)
     return ClassPosterior(evidence, votes, habits, regression, said, others, settled, rounds)
 
 
 def _others(votes: Votes, everything: Floats, own: Floats) -> Floats:
-    return normalised(everything.take(votes.item, axis=1) - own)
+    return normalised(picked(everything, votes.item) - own)
 
 
 def _meant_classes(posterior: ClassPosterior) -> Ints:

@@ -141,11 +141,12 @@ class ClassPosterior:
         near *= np.sign(FINE_SKILLS)[:, None] == np.sign(SKILLS)
         chances = anchor_chances(votes, self.others, habits.usual, self._guesses[1])
         blind = blind_chances(votes, self.others, habits.usual, self._guesses[1])
-        fits = [
-            votes.per_annotator(np.log(relative_likelihood(votes, anchor_weights(skills), chances, blind)))
-            for skills in np.array_split(FINE_SKILLS, 24)
-        ]
-        return normalised(np.log(near / near.sum(axis=0) @ shares)[:, None] + np.vstack(fits))
+        fits, mixes = np.zeros((len(FINE_SKILLS), votes.n_annotators)), anchor_weights(FINE_SKILLS)
+        for team in votes.teams:
+            for levels in np.array_split(np.arange(len(fits)), 24):
+                likelihood = relative_likelihood(votes, team, mixes[:, levels], chances, blind)
+                fits[levels[:, None], team.annotators] = team.sums(np.log(likelihood, out=likelihood))
+        return normalised(np.log(near / near.sum(axis=0) @ shares)[:, None] + fits)
 
     @property
     def _backwards(self) -> "np.ndarray[Any, Any]":

@@ -11,10 +11,11 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize
 
+from crowdwise.labels.blocks import blocks
 from crowdwise.labels.table import Floats
 from crowdwise.labels.tasks import Beliefs
 from crowdwise.models.classes.votes import normalised
-from crowdwise.models.linear import quadratic, with_intercept
+from crowdwise.models.linear import doubt_about, gram, quadratic
 
 EXPECTED_IMBALANCE = 0.1
 """The variance expected of the intercepts."""
@@ -35,8 +36,8 @@ class SoftmaxPredictor:
     covariance: Floats
 
     def predict(self, features: Floats) -> Beliefs:
-        design = with_intercept(features)
-        return normalised(_moderated(self.weights @ design.T, quadratic(design, self.covariance))).T
+        logits = self.weights[:, 1:] @ features.T + self.weights[:, :1]
+        return normalised(_moderated(logits, doubt_about(features, self.covariance))).T
 
 
 @dataclass(frozen=True)
@@ -115,11 +116,14 @@ def mode(
 
     def loss(step: Floats) -> tuple[float, Floats]:
         weights = start + step.reshape(start.shape) @ root.T
-        prior = normalised(weights @ design.T)
-        joint = prior * likelihood
-        evidence = joint.sum(axis=0)
-        slope = (prior - joint / evidence) @ design + penalty * weights
-        return np.sum(penalty * weights**2) / 2 - np.log(evidence).sum(), (slope @ root).ravel()
+        value, slope = np.sum(penalty * weights**2) / 2, penalty * weights
+        for some in blocks(len(design)):
+            prior = normalised(weights @ design[some].T)
+            joint = prior * likelihood[:, some]
+            evidence = joint.sum(axis=0)
+            value -= np.log(evidence).sum()
+            slope += (prior - joint / evidence) @ design[some]
+        return value, (slope @ root).ravel()
 
     options = {"maxiter": steps, "gtol": 0.01, "ftol": 0}
     step = minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options).x
@@ -168,8 +172,7 @@ def _moderated(logits: Floats, variance: Floats) -> Floats:
 
 
 def covariance_root(design: Floats, curvature: Floats, penalty: Floats) -> Floats:
-    scaled = design * np.sqrt(curvature)[:, None]
-    return solve_triangular(cholesky(scaled.T @ scaled + np.diag(penalty)), np.eye(len(penalty)))
+    return solve_triangular(cholesky(gram(design, curvature) + np.diag(penalty)), np.eye(len(penalty)))
 
 
 def _expected_variance(design: Floats) -> float:

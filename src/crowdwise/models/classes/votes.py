@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from crowdwise.labels.table import Bools, Evidence, Floats, Ints, total
+from crowdwise.labels.blocks import ROWS
+from crowdwise.labels.table import Bools, Evidence, Floats, Ints, distinct, picked, total
 
 IMPOSSIBLE = -1e4
 """The log likelihood of a class that gold rules out. It is finite, so that it can be subtracted."""
@@ -15,7 +16,7 @@ IMPOSSIBLE = -1e4
 def normalised(logs: Floats) -> Floats:
     """Softmax over the first axis."""
     weights = logs - logs.max(axis=0)
-    np.exp(np.maximum(weights, -600, out=weights), out=weights)
+    np.exp(weights.clip(-600, 0, out=weights), out=weights)
     weights /= weights.sum(axis=0)
     return weights
 
@@ -23,6 +24,20 @@ def normalised(logs: Floats) -> Floats:
 def totals(group: Ints, rows: Floats, size: int) -> Floats:
     """Sum each row within each of `size` groups."""
     return np.stack([total(group, row, size) for row in rows])
+
+
+@dataclass(frozen=True)
+class Team:
+    """The `entries` of a few `annotators`, who have `counts` of them each. `alone` is of `Votes.alone`."""
+
+    entries: slice
+    annotators: Ints
+    counts: Ints
+    alone: slice
+
+    def sums(self, rows: Floats) -> Floats:
+        """Sum each row, which has the team's entries alone, for each of its annotators."""
+        return np.add.reduceat(rows, np.cumsum(self.counts) - self.counts, axis=1)
 
 
 @dataclass(frozen=True)
@@ -47,11 +62,10 @@ class Votes:
     @classmethod
     def of(cls, evidence: Evidence) -> Self:
         labels, trusted, classes = evidence.labels, evidence.gold, max(evidence.n_classes, 2)
-        is_seen = labels.per_item() > 0
-        is_seen[trusted.item] = True
-        seen, position = np.flatnonzero(is_seen), np.cumsum(is_seen) - 1
+        seen, position = evidence.seen(), np.zeros(labels.n_items, np.int64)
+        position[seen] = np.arange(len(seen))
         keys = (labels.annotator * len(seen) + position[labels.item]) * classes + labels.value.astype(int)
-        keys, of_label, count = np.unique(keys, return_inverse=True, return_counts=True)
+        keys, of_label, count = distinct(keys)
         pairs, answer = np.divmod(keys, classes)
         annotator, item = np.divmod(pairs, max(len(seen), 1))
         pair = np.cumsum(np.diff(pairs, prepend=-1) > 0) - 1
@@ -87,11 +101,31 @@ class Votes:
         shares = (variety / variety.max(initial=0)) @ counts + 1
         return shares / shares.sum()
 
+    @cached_property
+    def own_answer(self) -> Ints:
+        """The place of each entry's answer in a flat classes x entries table."""
+        return self.answer * len(self) + np.arange(len(self))
+
+    @cached_property
+    def is_split(self) -> bool:
+        """Whether anyone gave an item several different answers."""
+        return bool((self.share < 1).any())
+
+    @cached_property
+    def teams(self) -> list[Team]:
+        """Everyone with an entry, in runs whose entries fit the processor's cache."""
+        counts = np.bincount(self.annotator, minlength=self.n_annotators)
+        active, ends, teams = np.flatnonzero(counts), np.cumsum(counts), []
+        for who in np.split(active, np.flatnonzero(np.diff(ends[active] // ROWS)) + 1) if len(active) else []:
+            bounds = ends[who[0]] - counts[who[0]], ends[who[-1]]
+            teams.append(Team(slice(*bounds), who, counts[who], slice(*np.searchsorted(self.alone, bounds))))
+        return teams
+
     def per_annotator(self, rows: Floats) -> Floats:
         """Sum each row over each annotator's entries, which lie together."""
-        bounds = np.searchsorted(self.annotator, np.arange(self.n_annotators + 1))
-        active, sums = np.diff(bounds) > 0, np.zeros((len(rows), self.n_annotators))
-        sums[:, active] = np.add.reduceat(rows, bounds[:-1][active], axis=1)
+        sums = np.zeros((len(rows), self.n_annotators))
+        for team in self.teams:
+            sums[:, team.annotators] = team.sums(rows[:, team.entries])
         return sums
 
     def per_answer(self, rows: Floats) -> Floats:
@@ -101,8 +135,8 @@ class Votes:
 
     def heard(self, messages: Floats) -> tuple[Floats, Floats]:
         """Log likelihoods of each class: from all that is said of each item, and from each entry's pair."""
-        own = np.log(messages) * self.share
+        own = np.log(messages) * self.share if self.is_split else np.log(messages)
         said = totals(self.item, own, len(self.seen)) + self.gold
-        if len(self) and self.pair[-1] + 1 < len(self):
-            own = totals(self.pair, own, len(self)).take(self.pair, axis=1)
+        if self.is_split:
+            own = picked(totals(self.pair, own, len(self)), self.pair)
         return said, own

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdwise.labels.table import Floats, Labels, total
+from crowdwise.labels.blocks import added, joined
+from crowdwise.labels.table import Bools, Floats, Labels, picked, total
 from crowdwise.models.numbers.values import Message, Normal
 
 FAR_FROM_NOISE = 3.0
@@ -56,37 +57,53 @@ class Misses:
     gaussianity: Floats
 
 
-def gaussianity(labels: Labels, squared: Floats) -> float:
+def gaussianity(labels: Labels, squared: Floats, lone: Bools) -> Floats:
     """1 for Gaussian misses, and less the heavier their tails: the square of 2 / (kurtosis − 1).
 
     Where most answers are 0 and a few are large, a run of exact hits says little about a person. A Gaussian
     likelihood would read it as great precision, and then lose to the plain mean. The kurtosis is taken within
     each annotator, where n Gaussian misses show 3n / (n + 2), so that unequal noise does not count as tails.
+
+    There is one figure for the labels that share an item, and one for the `lone`. A lone label's miss is
+    mostly its item's surprise, whose tails say nothing of the annotators' noise.
     """
-    count = labels.per_annotator()
-    second, fourth = (total(labels.annotator, part, len(count)) for part in (squared, squared**2))
+    size = 2 * labels.n_annotators
+
+    def moments(some: slice) -> Floats:
+        group, part = labels.annotator[some] + labels.n_annotators * lone[some], squared[some]
+        return np.array([np.bincount(group, weights, size) for weights in (None, part, part**2)], np.float64)
+
+    count, second, fourth = added(moments, len(labels), groups=size).reshape(3, 2, -1)
     excess = (count + 2) * fourth / np.maximum(second**2, 1e-200) - 3
     weight = np.maximum(count - 1, 0) * (second > 1e-12)
-    return float((2 / (2 + max(weight @ excess / (weight.sum() + 10), 0))) ** 2)
+    return (2 / (2 + np.maximum(np.sum(weight * excess, axis=1) / (weight.sum(axis=1) + 10), 0))) ** 2
 
 
-def misses(labels: Labels, others: Normal, habits: Habits, ordinary: Floats) -> Misses:
+def misses(
+    labels: Labels, others: Normal, habits: Habits, ordinary: Floats, lone: Bools, tails: Floats | None = None
+) -> Misses:
     """`others` is each label's item as known from everything but that label.
 
-    `ordinary` is, for each annotator, a distance within which no label is a stray.
+    `ordinary` is, for each annotator, a distance within which no label is a stray. `tails` is the
+    `gaussianity`, if it is already known.
     """
-    who = labels.annotator
-    scale, noise = habits.scale[who], habits.noise[who]
-    residual = labels.value - habits.offset[who] - scale * others.mean
-    carried = scale**2 * others.variance
-    core = (ordinary**2)[who] + FAR_FROM_NOISE**2 * noise + FAR_FROM_ITEM**2 * carried
-    widening = np.maximum(residual**2 / core, 1)
-    variance = (noise + carried) * widening
-    squared = np.minimum(1 + (residual**2 / variance - 1) / widening, 50)
-    # A lone label's miss is mostly its item's surprise, whose tails say nothing of the annotators' noise.
-    lone = labels.per_item()[labels.item] == 1
-    tails = np.where(lone, *(gaussianity(labels.select(rows), squared[rows]) for rows in (lone, ~lone)))
-    return Misses(residual, variance, (noise + carried) * (widening - 1), squared, tails)
+    table = np.array(
+        [habits.offset, habits.scale, habits.noise, ordinary**2 + FAR_FROM_NOISE**2 * habits.noise]
+    )
+
+    def part(some: slice) -> list[Floats]:
+        offset, scale, noise, core = picked(table, labels.annotator[some])
+        residual = labels.value[some] - offset - scale * others.mean[some]
+        square, carried = residual**2, scale**2 * others.variance[some]
+        widening, plain = (square / (core + FAR_FROM_ITEM**2 * carried)).clip(1, np.inf), noise + carried
+        variance = plain * widening
+        return [residual, variance, variance - plain, (1 + (square / variance - 1) / widening).clip(0, 50)]
+
+    residual, variance, stray, squared = joined(part, len(labels))
+    if tails is None:
+        shared, alone = gaussianity(labels, squared, lone)
+        tails = np.where(lone, alone, shared)
+    return Misses(residual, variance, stray, squared, tails)
 
 
 def likelihood(labels: Labels, others: Normal, habits: Habits, miss: Misses) -> Likelihood:
@@ -94,32 +111,45 @@ def likelihood(labels: Labels, others: Normal, habits: Habits, miss: Misses) -> 
 
     As in a sandwich estimator, the information is cut where the misses are not as the model expects.
     """
+    scale, noise, size = habits.scale, habits.noise, labels.n_annotators
 
-    def summed(values: Floats) -> Floats:
-        return total(labels.annotator, values, labels.n_annotators)
+    def sums(some: slice) -> Floats:
+        who, mean, variance = labels.annotator[some], others.mean[some], others.variance[some]
+        weight, trust = 1 / miss.variance[some], np.sqrt(miss.gaussianity[some])
+        weighted_mean, surprise = weight * mean, trust * (miss.squared[some] - 1)
+        # The log variance has the slope 2·scale·by_scale in the scale, and noise·by_noise in the log noise.
+        by_noise = trust / (picked(noise, who) + picked(scale, who) ** 2 * variance)
+        by_scale = by_noise * variance
+        products = (
+            (weight, 1),
+            (weight, mean),
+            (weighted_mean, mean),
+            (weight, miss.residual[some]),
+            (weighted_mean, miss.residual[some]),
+            (weighted_mean * mean, miss.squared[some]),
+            (by_scale, surprise),
+            (by_noise, surprise),
+            (by_scale, by_scale),
+            (by_scale, by_noise),
+            (by_noise, by_noise),
+        )
+        return np.array([total(who, first * second, size) for first, second in products])
 
-    leverage, usual = others.mean**2 / miss.variance, miss.squared.sum() / max(len(labels), 1) + 1e-12
-    evenness = min(1.0, usual * (leverage.sum() + 1) / (leverage @ miss.squared + usual))
-    weight = evenness / miss.variance
-    pull, weighted_mean = weight * miss.residual, weight * others.mean
-
-    scale, noise, trust = habits.scale, habits.noise, np.sqrt(miss.gaussianity)
-    surprise = trust * (miss.squared - 1)
-    # The log variance has the slope 2·scale·by_scale in the scale, and noise·by_noise in the log noise.
-    by_noise = trust / (noise[labels.annotator] + (scale**2)[labels.annotator] * others.variance)
-    by_scale = by_noise * others.variance
-    slope = summed(by_scale * surprise)
-    gradient = np.column_stack(
-        [summed(pull), summed(pull * others.mean) + scale * slope, noise / 2 * summed(by_noise * surprise)]
+    line, (missed, slope, noise_slope, scale_scale, scale_noise, noise_noise) = np.split(
+        added(sums, len(labels), groups=size), [5]
     )
+    usual = miss.squared.sum() / max(len(labels), 1) + 1e-12
+    evenness = min(1.0, usual * (line[2].sum() + 1) / (missed.sum() + usual))
+    weight, weighted_mean, leverage, pull, turn = evenness * line
+    gradient = np.column_stack([pull, turn + scale * slope, noise / 2 * noise_slope])
     # At a scale of 0 the Fisher information vanishes, yet answers that hardly vary rule out any other scale.
-    curvature = np.maximum(2 * (scale**2 + habits.covariance[:, 1, 1]) * summed(by_scale**2), -slope)
-    information = np.zeros((labels.n_annotators, 3, 3))
-    information[:, 0, 0] = summed(weight)
-    information[:, 0, 1] = information[:, 1, 0] = summed(weighted_mean)
-    information[:, 1, 1] = summed(weighted_mean * others.mean) + curvature
-    information[:, 1, 2] = information[:, 2, 1] = scale * noise * summed(by_scale * by_noise)
-    information[:, 2, 2] = noise**2 / 2 * summed(by_noise**2)
+    curvature = np.maximum(2 * (scale**2 + habits.covariance[:, 1, 1]) * scale_scale, -slope)
+    information = np.zeros((size, 3, 3))
+    information[:, 0, 0] = weight
+    information[:, 0, 1] = information[:, 1, 0] = weighted_mean
+    information[:, 1, 1] = leverage + curvature
+    information[:, 1, 2] = information[:, 2, 1] = scale * noise * scale_noise
+    information[:, 2, 2] = noise**2 / 2 * noise_noise
     return Likelihood(information, gradient + np.einsum("jab,jb->ja", information, habits.mean))
 
 
@@ -129,15 +159,22 @@ def messages(labels: Labels, others: Normal, habits: Habits, miss: Misses, typic
     Doubt about the offset and scale counts as noise, so a newcomer's label weighs less than a veteran's. The
     less Gaussian the misses, the more of the typical noise everyone is given, which evens out their weights.
     """
-    who, covariance, mean = labels.annotator, habits.covariance, others.mean
-    scale, scale_variance = habits.scale[who], covariance[:, 1, 1][who]
-    doubt = covariance[:, 0, 0][who] + (2 * covariance[:, 0, 1][who] + scale_variance * mean) * mean
-    # Undo the label's own pull on the fitted line. The cap is for authors whose kind is still in doubt.
-    leverage = np.minimum(doubt / miss.variance, 0.5)
-    offset = habits.offset[who] - miss.residual * leverage / (1 - leverage)
-    noise = habits.noise[who] + (1 - miss.gaussianity) / 2 * typical_noise * scale**2
-    gain = scale / (noise + miss.stray + doubt / (1 - leverage) + scale_variance * others.variance)
-    return Message(gain * scale, gain * (labels.value - offset))
+    table = np.array(
+        [habits.offset, habits.scale, habits.noise, *habits.covariance[:, [0, 0, 1], [0, 1, 1]].T]
+    )
+
+    def part(some: slice) -> list[Floats]:
+        offset, scale, noise, offset_variance, both, scale_variance = picked(table, labels.annotator[some])
+        mean = others.mean[some]
+        doubt = offset_variance + (2 * both + scale_variance * mean) * mean
+        # Undo the label's own pull on the fitted line. The cap is for authors whose kind is still in doubt.
+        undone = 1 / (1 - (doubt / miss.variance[some]).clip(0, 0.5))
+        offset -= miss.residual[some] * (undone - 1)
+        noise += (1 - miss.gaussianity[some]) * (typical_noise / 2) * scale**2
+        gain = scale / (noise + miss.stray[some] + doubt * undone + scale_variance * others.variance[some])
+        return [gain * scale, gain * (labels.value[some] - offset)]
+
+    return Message(*joined(part, len(labels)))
 
 
 def at_face_value(labels: Labels, habits: Habits, miss: Misses) -> Message:
@@ -146,7 +183,11 @@ def at_face_value(labels: Labels, habits: Habits, miss: Misses) -> Message:
     τ² is learned from these, the same terms that `likelihood` uses. With little overlap only the sum of τ²
     and the noise is known, and any disagreement between the two would drive one of them to 0.
     """
-    who = labels.annotator
-    gain = habits.scale[who] / (habits.noise[who] + miss.stray)
-    parts = (habits.scale[who], labels.value - habits.offset[who])
-    return Message(*(total(labels.item, gain * part, labels.n_items) for part in parts))
+    table = np.array([habits.offset, habits.scale, habits.noise])
+
+    def part(some: slice) -> list[Floats]:
+        offset, scale, noise = picked(table, labels.annotator[some])
+        gain = scale / (noise + miss.stray[some])
+        return [gain * scale, gain * (labels.value[some] - offset)]
+
+    return Message(*joined(part, len(labels))).summed(labels.item, labels.n_items)

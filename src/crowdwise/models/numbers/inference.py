@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdwise.labels.table import Evidence, Ints, Labels
-from crowdwise.models.linear import with_intercept
+from crowdwise.labels.table import Evidence, Ints, Labels, distinct, total
+from crowdwise.models.linear import fitting_design
 from crowdwise.models.numbers.crowd import NOISE_GUESS, initial_crowd, judge, learn_crowd
 from crowdwise.models.numbers.habits import at_face_value, likelihood, messages, misses
 from crowdwise.models.numbers.pooling import Pool
@@ -18,6 +18,7 @@ from crowdwise.models.numbers.values import (
     ValuePrior,
     exceptional,
     learn_prior,
+    left_out,
     regress,
 )
 from crowdwise.models.numbers.walk import Walk
@@ -38,15 +39,18 @@ def fit_numbers(evidence: Evidence, tolerance: float = 2e-3, max_iterations: int
     labels, seen, unit, dropped = _standardised(evidence)
     ordinary = np.append(np.full(labels.n_annotators - 1, unit.bulk / unit.sd), np.inf)
     item, count, is_gold = labels.item, labels.per_annotator(), labels.annotator == labels.n_annotators - 1
-    design = with_intercept(evidence.features[seen])
-    weight_guess = EXPLAINED_GUESS / max(float(np.sum(design[:, 1:] ** 2)) / max(len(seen), 1), 1.0)
+    design = fitting_design(evidence.features, seen)
+    lone = labels.per_item()[item] == 1
+    length = float(np.einsum("ij,ij->", design[:, 1:], design[:, 1:])) / max(len(seen), 1)
+    weight_guess = EXPLAINED_GUESS / max(length, 1.0)
     usual, liveliness = variety(labels.select(~is_gold))
     least = LEAST_VARIANCE * usual
 
     # Those whose answers hardly vary start with a scale near 0.
     walk = Walk.start(np.minimum(3 * liveliness, 1), initial_crowd())
     others = Normal(np.zeros(len(labels)), np.ones(len(labels)))
-    sent = messages(labels, others, walk.habits, misses(labels, others, walk.habits, ordinary), NOISE_GUESS)
+    miss = misses(labels, others, walk.habits, ordinary, lone)
+    sent = messages(labels, others, walk.habits, miss, NOISE_GUESS)
     # Gold waits for one round, until it is known how the crowd's answers translate to it.
     sent = Message(sent.precision * ~is_gold, sent.shift * ~is_gold)
     blank = Normal(np.zeros(len(seen)), np.ones(len(seen)))
@@ -60,11 +64,8 @@ def fit_numbers(evidence: Evidence, tolerance: float = 2e-3, max_iterations: int
         said = sent.summed(item, len(seen))
         regression = regress(design, said, prior)
         values = regression.from_others.times(said)
-        rest = Message(np.maximum(said.precision[item] - sent.precision, 0), said.shift[item] - sent.shift)
-        others = Normal(regression.from_others.mean[item], regression.from_others.variance[item]).times(rest)
-        # No annotator's line holds far outside the usual range, so an item out there must not decide it.
-        others = Normal(others.mean, others.variance + (others.mean / 30) ** 4)
-        miss = misses(labels, others, walk.habits, ordinary)
+        others = left_out(item, regression.from_others, said, sent)
+        miss = misses(labels, others, walk.habits, ordinary, lone)
         kinds = judge(walk.crowd, likelihood(labels, others, walk.habits, miss))
 
         now = np.concatenate(
@@ -75,12 +76,12 @@ def fit_numbers(evidence: Evidence, tolerance: float = 2e-3, max_iterations: int
             break
         before = now
 
-        overlap = float(np.sum(sent.precision * rest.precision * values.variance[item] ** 2))
+        overlap = float((said.precision**2 - total(item, sent.precision**2, len(seen))) @ values.variance**2)
         guess = Guess(weight_guess, UNEXPLAINED_GUESS * walk.crowd.noise, _firmness(overlap, count), least)
         trust = float(miss.gaussianity.sum()) / max(len(labels), 1)
         prior = learn_prior(prior, regression, at_face_value(labels, walk.habits, miss), trust, guess)
         walk = walk.towards(kinds.merged(), *learn_crowd(walk.crowd, kinds), count)
-        miss = misses(labels, others, walk.habits, ordinary)
+        miss = misses(labels, others, walk.habits, ordinary, lone, miss.gaussianity)
         sent = messages(labels, others, walk.habits, miss, walk.crowd.noise)
     return NumberPosterior(
         evidence=evidence,
@@ -117,7 +118,7 @@ def _standardised(evidence: Evidence) -> tuple[Labels, Ints, Unit, Ints]:
     stray_gold = Unit.of(gold.value).strays(gold.item, gold.value) & unit.strays(gold.item, gold.value)
     stray = np.concatenate([unit.strays(pairs.item, pairs.value), stray_gold])
     kept = labels.select(~stray)
-    seen, item = np.unique(kept.item, return_inverse=True)
+    seen, item, _ = distinct(kept.item)
     return replace(kept, item=item, n_items=len(seen)), seen, unit, labels.select(stray).per_annotator()
 
 

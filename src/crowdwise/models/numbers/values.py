@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from crowdwise.labels.table import Floats, Ints, total
+from crowdwise.labels.blocks import joined
+from crowdwise.labels.table import Floats, Ints, picked, total
+from crowdwise.models.linear import gram
 from crowdwise.models.numbers.pooling import Pool
 
 INTERCEPT_VARIANCE = 25.0
@@ -56,16 +58,33 @@ def regress(design: Floats, said: Message, prior: ValuePrior) -> Regression:
     """With e_i integrated out, an item whose labels have total precision P weighs 1 / (τ² + 1/P)."""
     own = prior.unexplained + prior.exceptional
     weight, shift = (part / (1 + own * said.precision) for part in (said.precision, said.shift))
-    scaled = design * np.sqrt(weight)[:, None]
-    precision = scaled.T @ scaled
+    precision = gram(design, weight)
     precision[np.diag_indices_from(precision)] += 1 / np.append(INTERCEPT_VARIANCE, prior.weights.variances)
     root = lapack.dtrtri(np.linalg.cholesky(precision), lower=1)[0]
     covariance = root.T @ root
     mean = covariance @ (shift @ design)
-    whitened = np.matmul(design, root.T, out=scaled)
-    spread = np.einsum("ij,ij->i", whitened, whitened)
+
+    def projected(some: slice) -> list[Floats]:
+        whitened = root @ design[some].T
+        return [design[some] @ mean, np.einsum("ij,ij->j", whitened, whitened)]
+
+    fitted, spread = joined(projected, *design.shape)
     rest = np.maximum(1 - weight * spread, 1e-12)
-    return Regression(mean, covariance, Normal((design @ mean - spread * shift) / rest, spread / rest + own))
+    return Regression(mean, covariance, Normal((fitted - spread * shift) / rest, spread / rest + own))
+
+
+def left_out(item: Ints, predicted: Normal, said: Message, sent: Message) -> Normal:
+    """For each label, its item's value as known from everything but the message that it `sent`."""
+
+    def part(some: slice) -> list[Floats]:
+        at = item[some]
+        precision = (picked(said.precision, at) - sent.precision[some]).clip(0, np.inf)
+        rest = Message(precision, picked(said.shift, at) - sent.shift[some])
+        value = Normal(picked(predicted.mean, at), picked(predicted.variance, at)).times(rest)
+        # No annotator's line holds far outside the usual range, so an item out there must not decide it.
+        return [value.mean, value.variance + np.square(np.square(value.mean / 30))]
+
+    return Normal(*joined(part, len(item)))
 
 
 @dataclass(frozen=True)
