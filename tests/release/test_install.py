@@ -63,6 +63,11 @@ def test_the_demo_comes_from_the_installed_copy(home):
     assert set(pd.read_csv(home / "demo-output" / "curve.csv")["policy"]) == {"default", "usual"}
 
 
+def test_help_and_a_missing_argument(home):
+    assert "--budget" in crowdwise(home, "init --help").stdout
+    assert "Missing argument" in crowdwise(home, "fit", 2).stderr
+
+
 @pytest.mark.parametrize("kind", ["number", "class", "target"])
 def test_fit_and_predict(home, kind):
     labels = pd.read_csv(home / "tables" / "labels.csv")
@@ -111,11 +116,15 @@ def test_serve(home):
     [
         ("postgres", "status postgresql://127.0.0.1:0/none"),
         ("text", "fit tables/labels.csv --items texts.csv --out none --embeddings tables"),
+        ("dask", "predict demo-output/campaign.db pool.parquet --scheduler tcp://127.0.0.1:0"),
     ],
+    ids=["postgres", "text", "dask"],
 )
 def test_a_missing_extra_names_the_install_command(home, extra, arguments):
     items = pd.read_csv(home / "tables" / "items.csv")
-    items.assign(text="A few words on " + items["item"]).to_csv(home / "texts.csv", index=False)
+    items.to_parquet(home / "pool.parquet")
+    texts = [f"Patient {row} feels {('well', 'tired')[row % 2]} today" for row in items.index]
+    items.assign(text=texts).to_csv(home / "texts.csv", index=False)
     assert re.search(rf"pip install ['\"]\.\[{extra}\]", crowdwise(home, arguments, 2).stderr)
 
 
