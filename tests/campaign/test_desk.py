@@ -122,3 +122,18 @@ def test_nothing_is_acknowledged_once_the_file_is_gone(tmp_path):
         path.unlink()
         with pytest.raises(CrowdwiseError, match="moved or deleted"):
             desk.tell("ana", request.id, 1)
+
+
+def test_a_served_campaign_goes_on_drawing_from_its_pool(tmp_path, monkeypatch):
+    monkeypatch.setattr("crowdwise.campaign.drawing.KEPT", 5)
+    monkeypatch.setattr("crowdwise.campaign.desk.SPARE", 4)
+    ITEMS.rename(index="i{}".format).rename_axis("item").reset_index().to_parquet(tmp_path / "part.parquet")
+    campaign, desk = start(items=tmp_path, annotators=["ana"])
+    suggest(campaign, [], 1)
+    sizes = [len(campaign.items())]
+    for _ in range(40):
+        request = desk.next("ana", suggest(campaign, ["ana"], 1).items["ana"])
+        desk.skip("ana", request.id)
+        sizes.append(len(campaign.items()))
+    assert sizes[:5] == [5, 11, 11, 11, 17]
+    assert desk.next("ana", []) == "pool"

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from crowdwise.campaign import access, asking, records, telling
+from crowdwise.campaign import access, asking, drawing, records, stocking, telling
 from crowdwise.campaign.account import ZERO
 from crowdwise.campaign.books import Books, Order
 from crowdwise.campaign.loop import Campaign
@@ -27,6 +27,7 @@ from crowdwise.labels.tasks import Task
 NoWork = Literal["budget", "pool", "error", "paused", "quota"]
 BY_LOT = 32
 """With no suggestion, the least asked of so many random items is taken."""
+SPARE = 200
 
 
 class NotYours(InputError):
@@ -63,6 +64,8 @@ class Seat:
 def suggest(campaign: Campaign, annotators: Sequence[Id], each: int) -> Suggestions:
     """What the policy would ask of these people next. It reserves nothing, and fits under no lock."""
     journal, fitter = campaign._journal, campaign._fitter
+    if annotators:
+        _restock(campaign, len(annotators) * each)
     with journal.reading() as books:
         room = np.full(len(books.people), -1)
         room[[books.codes[str(name)] for name in annotators if str(name) in books.codes]] = each
@@ -83,6 +86,20 @@ def suggest(campaign: Campaign, annotators: Sequence[Id], each: int) -> Suggesti
         error, reached = fitter.error(books) if known else None, asking.wanted_error_reached(books, fitter)
         fitter.keep()
         return Suggestions(items, reached, books.n_labels, error)
+
+
+def _restock(campaign: Campaign, coming: int) -> None:
+    """Draw as many items from a pool as `ask` would have, and some to spare: a draw reads the whole pool."""
+    journal, fitter = campaign._journal, campaign._fitter
+    with journal.reading() as books:
+        if books.pool is None or len(books.items) >= books.pool["size"]:
+            return
+        drawn = len(books.items) - len(books.typical_features())
+        short = drawing.PER_REQUEST * (len(books.orders) + coming) - drawn
+        if short <= 0 or asking.wanted_error_reached(books, fitter):
+            return
+    table = drawing.shortlist(journal, fitter, campaign._draw, short + max(SPARE, drawn // 10))
+    stocking.add_drawn(journal, stocking.picked(journal, table))
 
 
 class Desk:
