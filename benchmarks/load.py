@@ -39,7 +39,7 @@ class Run:
     waits: list[float] = field(default_factory=list)
     acknowledged: dict[int, Any] = field(default_factory=dict)
     errors: list[str] = field(default_factory=list)
-    status: dict[str, Any] = field(default_factory=dict)
+    statuses: list[dict[str, Any]] = field(default_factory=list)
 
     def connect(self) -> "closing[HTTPConnection]":
         return closing(HTTPConnection("127.0.0.1", self.port, timeout=60))
@@ -103,7 +103,7 @@ def watch(run: Run, dashboard: bool) -> None:
             with run.connect() as connection:
                 if dashboard:
                     call(connection, OWNER, "GET", f"/owner/{OWNER}")
-                run.status = call(connection, OWNER, "GET", "/api/status")
+                run.statuses.append(call(connection, OWNER, "GET", "/api/status"))
         except (OSError, HTTPException) as error:
             run.failed(error)
 
@@ -174,7 +174,9 @@ def measure(path: Path, task: str, seconds: int, dashboard: bool) -> None:
         f"Each process's own peak: {sum(peaks.values()):.0f} =",
         " + ".join(f"{p:.0f}" for p in peaks.values()),
     )
-    print(f"Chosen by the policy: {run.status.get('planned')}, by lot: {run.status.get('by_lot')}")
+    counts = np.array([(status["planned"], status["by_lot"]) for status in run.statuses])
+    print("Chosen by the policy, from a cold start: {}, by lot: {}".format(*counts[-1]))
+    print("In the second half of the run: {}, by lot: {}".format(*counts[-1] - counts[len(counts) // 2]))
     print(
         f"After SIGKILL: {lost} of {len(run.acknowledged)} acknowledged answers lost, {left} processes left"
     )

@@ -99,3 +99,11 @@ def test_luck_seldom_gives_anyone_in_a_fair_crowd_a_habit(task):
         )
         blamed += len(found(task, pd.DataFrame(crowd).where(rng.random((300, 60)) < 0.08)))
     assert blamed <= 1
+
+
+def test_one_answer_throughout_is_named_even_if_few_labels_were_checked():
+    rng, row = np.random.default_rng(5), np.arange(140)
+    truth = np.where(row % 2, "pos", "neg")
+    said = {f"fair{k}": pd.Series(guessed(rng, truth, 0.9, truth)).where(row < 100) for k in range(3)}
+    said["lazy"] = pd.Series(np.full(140, "pos")).where(row >= 92)
+    assert found("class", said) == {"lazy": ["nearly always answers “pos” (48 of 48)"]}

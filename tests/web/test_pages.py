@@ -283,3 +283,21 @@ def test_a_web_address_of_a_picture_or_a_sound_is_shown_as_one(serve):
     client, campaign = serve(items=items, ignore=list(items))
     found = re.findall(r'<(img|audio)[^>]* src="([^"]*)"', client.get(link_for(campaign)).text)
     assert found == [("img", f"{site}/a.JPG?v=1&amp;x=&#34;"), ("audio", f"{site}/b.mp3")]
+
+
+def test_a_mangled_link_gets_a_page_and_a_wrong_route_gets_json(serve):
+    client, campaign = serve()
+    for address in ("/", "/a/", f"{link_for(campaign)}/"):
+        reply = client.get(address)
+        assert (reply.status_code, "This link does not work" in reply.text) == (404, True)
+    assert "no such route" in client.get("/api/asks").json()["detail"]
+
+
+def test_the_dashboard_says_when_the_policy_is_not_keeping_up(serve, monkeypatch):
+    monkeypatch.setattr("crowdwise.web.planner.RECENT", 2)
+    monkeypatch.setattr(Site, "analyse", lambda *_: "")
+    client, campaign = serve()
+    send(client, link := link_for(campaign), choice=0)
+    assert "by lot" not in client.get(DASHBOARD).text
+    send(client, link, choice=0)
+    assert "100% of the latest items were chosen by lot" in client.get(DASHBOARD).text

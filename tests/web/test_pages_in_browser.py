@@ -110,6 +110,8 @@ def test_two_annotators_label_and_the_dashboard_shows_it(serve, visit, task):
     expect(owner.locator("#annotators")).to_contain_text("bob")
     owner.set_viewport_size(PHONE["viewport"])
     assert fits(owner)
+    invite, team = (owner.locator(part).bounding_box() for part in ("[value=invite]", "#roster"))
+    assert invite["x"] + invite["width"] <= team["x"] + team["width"] + 1
     owner.get_by_role("link", name="Pay preview").click()
     expect(owner.locator("#total")).to_have_text("1.00")
     assert campaign.payouts() == []

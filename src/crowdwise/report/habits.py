@@ -53,21 +53,26 @@ def habits(results: Results) -> dict[Any, list[str]]:
 
 
 def _one_answer(results: Results, checked: pd.DataFrame, people: pd.DataFrame, level: float) -> Remarks:
-    """Where one answer is usually right, a careful person gives it nearly always too. They are spared."""
+    """Where one answer is usually right, a careful person gives it nearly always too. They are spared.
+
+    Few labels may have been checked. Then it is enough that those are often wrong, and that the rest of the
+    crowd gives this answer far less often.
+    """
     alike = checked.groupby(["item", "label"], observed=True)["company"].transform("size")
     others = ((alike - 1) / (checked["company"] - 1)).where(
         ~checked["given"], checked["label"] == checked["estimate"]
     )
     poor = people[people["quality"] < USELESS]
-    given = dict(_each(results.answers, poor))
+    given, popular = dict(_each(results.answers, poor)), results.answers["label"].value_counts()
     for name, own in _each(checked.assign(others=others.astype(float)), poor):
         everything = given[name]["label"]
         answer = everything.mode().iloc[0]
         times, same = int((everything == answer).sum()), own[own["label"] == answer]
         usual = (same["others"].sum() + 1) / (len(same) + 2)
-        if (
-            times >= NEARLY_ALWAYS * len(everything)
-            and stats.binom.sf(len(same) - 1, len(own), usual) < level
+        share = (popular[answer] - times + 1) / (len(results.answers) - len(everything) + 2)
+        if times >= NEARLY_ALWAYS * len(everything) and (
+            stats.binom.sf(len(same) - 1, len(own), usual) < level
+            or (usual <= 1 - OFTEN and stats.binom.sf(times - 1, len(everything), share) < level)
         ):
             shown = results.shown(answer) if results.numeric else f"“{short(answer)}”"
             yield name, f"nearly always answers {shown} ({times:,} of {len(everything):,})"

@@ -4,7 +4,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
@@ -13,6 +13,7 @@ from crowdwise.campaign.loop import Location
 from crowdwise.errors import CrowdwiseError, InputError
 from crowdwise.web import api, dashboard, labelling, prolific
 from crowdwise.web.guards import Guards
+from crowdwise.web.pages import no_such_link
 from crowdwise.web.site import Options, Site
 
 log = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ def create_app(location: Location, options: Options, owner_secret: str) -> FastA
         redoc_url=None,
         redirect_slashes=False,
         lifespan=lifespan,
-        exception_handlers={CrowdwiseError: _refused, RequestValidationError: _malformed},
+        exception_handlers={CrowdwiseError: _refused, RequestValidationError: _malformed, 404: _lost},
     )
     app.state.site = site
     app.add_middleware(Guards, site=site)
@@ -53,6 +54,12 @@ async def _refused(_: Request, error: CrowdwiseError) -> JSONResponse:
         return JSONResponse({"detail": str(error)}, {NotYours: 404, AlreadyClosed: 409}.get(type(error), 422))
     log.error("A request failed. %s", error)  # It may name the database, which is for the owner alone.
     return JSONResponse({"detail": "The server cannot do this now. Try again."}, 503, {"Retry-After": "1"})
+
+
+async def _lost(request: Request, _: Exception) -> Response:
+    if request.url.path.startswith("/api/"):
+        return JSONResponse({"detail": "There is no such route. /api/openapi.json lists them."}, 404)
+    return no_such_link()
 
 
 async def _malformed(_: Request, error: RequestValidationError) -> JSONResponse:

@@ -136,6 +136,7 @@ def _page(
         version=version,
         report=Markup(outcome.value or "") if outcome else "",
         columns=site.columns,
+        by_lot=site.planner.share_by_lot(),
         open_classes=not getattr(campaign.task, "declared", True),
         study=site.options.prolific,
         joined=roster.places_taken(campaign),

@@ -14,6 +14,7 @@ from crowdwise.web.worker import Worker
 PRESENT = 300
 """Someone is planned for until so many seconds after they last asked."""
 SHORTEST, LONGEST = 4, 64
+RECENT = 200
 REST, REST_AFTER_FAILURE = 0.2, 3.0
 
 log = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ class Planner:
     def __init__(self, desk: Desk, worker: Worker) -> None:
         self._desk, self._worker = desk, worker
         self.sources = Counter[str]()
+        self._latest = deque[bool](maxlen=RECENT)
         self._queues: dict[str, deque[int]] = {}
         self._seen: dict[str, float] = {}
         self._taken: set[int] = set()
@@ -49,6 +51,7 @@ class Planner:
             if isinstance(found, Request) and drawn:
                 self.sources["by_lot" if drawn[-1] is None else "planned"] += 1
                 self._draws[name] += 1
+                self._latest.append(drawn[-1] is None)
             if isinstance(found, Request) or found == "error":
                 self._seen[name] = time.monotonic()
                 self._wanted.set()
@@ -63,6 +66,11 @@ class Planner:
                 self._version = version
                 self._wanted.set()
             return self._error
+
+    def share_by_lot(self) -> float:
+        """Of the latest requests, or 0 until there are enough to tell."""
+        with self._lock:
+            return sum(self._latest) / RECENT if len(self._latest) == RECENT else 0
 
     def close(self) -> None:
         self._stopped.set()
