@@ -79,6 +79,16 @@ def test_format_version_1_still_opens(name):
     assert list(model.annotators_.index) == ["0", "1", "2"]
 
 
+@pytest.mark.parametrize("name", ["classes", "target"])
+def test_classifiers_of_format_version_1_still_open(name):
+    expected = pd.read_csv(VERSION_1 / name / "expected.csv")
+    model = load(VERSION_1 / name)
+    classes = ["high", "low", "middle"]
+    assert list(model.classes_) == classes
+    np.testing.assert_allclose(model.predict_proba(expected[["x", "z"]]), expected[classes], rtol=1e-5)
+    assert list(model.annotators_.index) == ["0", "1", "2"]
+
+
 def test_the_stored_names_stand_for_frozen_dataclasses():
     assert all(dataclasses.is_dataclass(k) and k.__dataclass_params__.frozen for k in saved.RECORDS.values())
 
