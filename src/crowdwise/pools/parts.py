@@ -57,19 +57,29 @@ class FilePart:
         return checked(pd.Index(column.to_pandas()), self.where, self.rows.start + 1)
 
     def batches(self, ids: "pd.Index[Any]", columns: Sequence[Any], wanted: Bools) -> Iterator[pd.DataFrame]:
-        stored, start = [name for name in columns if name not in self.keys], 0
+        stored = [name for name in columns if name not in self.keys]
         keys = {name: value for name, value in self.keys.items() if name in columns}
+        ids, start = ids if wanted.all() else ids[wanted], 0
+        for table in _gathered(self._rows(stored, wanted), _batch_rows(columns) // 2):
+            own = ids[start : (start := start + len(table))]
+            items = (
+                table.to_pandas(ignore_metadata=True, use_threads=False)
+                if stored
+                else pd.DataFrame(index=own)
+            )
+            yield _named(items.assign(**keys)[list(columns)], own, self.where)
+
+    def _rows(self, columns: list[str], wanted: Bools) -> Iterator[Any]:
+        """Arrow's batches. A row group with no wanted row is not read."""
+        start = 0
         with self._opened() as file:
             for group in self.groups:
-                stop = start + file.metadata.row_group(group).num_rows
-                if wanted[start:stop].any():
-                    for batch in file.iter_batches(_batch_rows(columns), [group], stored, use_threads=False):
-                        rows = slice(start, start := start + len(batch))
-                        if (kept := wanted[rows]).any():
-                            table = (batch if kept.all() else batch.filter(kept)).to_pandas(**_PLAIN)
-                            table = table if stored else pd.DataFrame(index=range(kept.sum()))
-                            yield _named(table.assign(**keys)[list(columns)], ids[rows][kept], self.where)
-                start = stop
+                own = wanted[start : (start := start + file.metadata.row_group(group).num_rows)]
+                if own.any():
+                    for batch in file.iter_batches(_batch_rows(columns), [group], columns, use_threads=False):
+                        kept, own = own[: len(batch)], own[len(batch) :]
+                        if kept.any():
+                            yield batch if kept.all() else batch.filter(kept)
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -84,9 +94,6 @@ class FilePart:
             ) from None
         except (OSError, pa.ArrowException) as error:
             raise unreadable(self.path, error) from None
-
-
-_PLAIN = {"ignore_metadata": True, "use_threads": False}
 
 
 @dataclass(frozen=True)
@@ -111,6 +118,18 @@ class FramePart:
 def unreadable(path: Path, error: Exception) -> InputError:
     cause = getattr(error, "strerror", None) or "it is damaged, or is not Parquet"
     return InputError(f"{path} cannot be read: {cause}. Put that right, or take it out of the pool.")
+
+
+def _gathered(batches: Iterator[Any], least: int) -> Iterator[Any]:
+    """A few rows cost as much to convert to pandas as thousands do."""
+    held, rows = [], 0
+    for batch in batches:
+        held.append(batch)
+        if (rows := rows + len(batch)) >= least:
+            yield pa.Table.from_batches(held)
+            held, rows = [], 0
+    if held:
+        yield pa.Table.from_batches(held)
 
 
 def _batch_rows(columns: Sequence[Any]) -> int:
