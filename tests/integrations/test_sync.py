@@ -352,3 +352,11 @@ def test_one_project_that_refuses_tasks_does_not_hold_up_the_others(fake, start)
     (warning,) = fake.sync(campaign, send=send).warnings
     assert "a key is missing" in warning
     assert (requests_of(fake.tasks(0)), requests_of(fake.tasks(1))) == ([], [4, 5])
+
+
+def test_a_task_shows_what_the_labelling_page_does(studio):
+    items = pd.DataFrame({"rooms": [2.0, 3.0], "true_price": [71.5, 72.5], "gold_note": ["cheap", "dear"]})
+    campaign = Campaign.create(items=items, task="number", annotators=["ana"], policy="random")
+    studio.sync(campaign, more=2)
+    assert sorted(task["data"]["column_1"] for task in studio.tasks()) == ["2", "3"]
+    assert set(studio.tasks()[0]["data"]) == {"item", "column_1", "request", "check"}

@@ -14,6 +14,7 @@ from web.pages import DASHBOARD, application, in_process, open_request, send, wi
 from crowdwise.errors import CrowdwiseError, InputError
 from crowdwise.labels.tasks import Classes, Numbers
 from crowdwise.web.answers import question_of, read_answer
+from crowdwise.web.items import unfound_file
 from crowdwise.web.latest import Latest
 from crowdwise.web.site import Prolific, Site
 
@@ -301,3 +302,19 @@ def test_the_dashboard_says_when_the_policy_is_not_keeping_up(serve, monkeypatch
     assert "by lot" not in client.get(DASHBOARD).text
     send(client, link, choice=0)
     assert "100% of the latest items were chosen by lot" in client.get(DASHBOARD).text
+
+
+def test_nobody_joins_a_study_whose_budget_is_spent(serve):
+    client, campaign = serve({"prolific": Prolific("C0DE42", 2, 5)}, budget="1.50")
+    send(client, link_for(campaign), choice=0)
+    address = f"/prolific?PROLIFIC_PID={'a' * 24}&STUDY_ID=1&SESSION_ID=2"
+    assert "This study is full" in client.get(address).text
+    campaign.top_up("0.50")
+    assert client.get(address).status_code == 303
+
+
+def test_a_file_that_cannot_be_shown_is_noticed(tmp_path):
+    (tmp_path / "cat.png").touch()
+    items = pd.DataFrame({"text": "Look at the file cat.png", "size": 3, "file": ["cat.png", "dog.png"]})
+    assert [unfound_file(items, folder) for folder in (None, tmp_path)] == ["cat.png", "dog.png"]
+    assert unfound_file(items[:1], tmp_path) is None

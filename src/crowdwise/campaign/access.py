@@ -45,11 +45,16 @@ def revoke(journal: Journal, annotator: records.Id) -> None:
 
 
 def enrol(journal: Journal, participant: str, quota: int, places: int) -> str:
-    """Admit a stranger for `quota` answers. Their id is no secret, so it opens no account that exists."""
+    """Admit a stranger for `quota` answers. Their id is no secret, so it opens no account that exists.
+
+    Nobody joins once the budget is spent: they would get the study's reward for no work.
+    """
     with journal.writing() as books:
         if participant in books.codes or participant == str(books.settings.target):
             raise Refused("known")
-        if sum(person.quota is not None for person in books.people) >= places:
+        free, cost = books.account.free, books.cost(books.settings.price + books.settings.bonus)
+        taken = sum(person.quota is not None for person in books.people)
+        if taken >= places or (free is not None and cost > free):
             raise Refused("full")
         add_annotators(journal, [participant], None, None)
         secret = new_secret()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from crowdwise.cli.options import Location
-from crowdwise.cli.terminal import counted, print_table, progress_bar, say
+from crowdwise.cli.terminal import counted, print_bytes, print_table, progress_bar, say
 from crowdwise.errors import InputError
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def pay(
     if statement is None:
         print_table(payout.table)
     elif text := {str(name): text for name, text in payout.statements.items()}.get(statement):
-        print(text, end="")
+        print_bytes(text.encode())
     else:
         raise InputError(f"There is nothing for {statement!r} in this payout. Check the id.")
     if out is not None and payout.number is not None:

@@ -47,6 +47,7 @@ def serve(
 
     from crowdwise.campaign.access import new_secret
     from crowdwise.web.app import create_app
+    from crowdwise.web.items import unfound_file
     from crowdwise.web.site import Options
 
     given, text = _given_secret(), _instructions(instructions)
@@ -64,6 +65,9 @@ def serve(
             f"Your dashboard, to keep to yourself: {address}/owner/{f'${OWNER_SECRET}' if given else secret}",
         )
         del given, secret
+        site = app.state.site
+        if file := unfound_file(site.campaign.items()[list(site.columns.shown)], media):
+            say(f"Warning: Annotators cannot be shown {file!r}. Name the folder that holds it with --media.")
         if not (bound.startswith("127.") or bound == "::1" or address.startswith("https:")):
             say("Warning: Without TLS, anyone on the network can read the links. Use a proxy and --url.")
         # An access log would hold every link, and so would the log of refused WebSockets.

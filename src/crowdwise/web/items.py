@@ -29,6 +29,17 @@ def visible(shown: Iterable[Any], item: Any, cells: Mapping[Any, Any]) -> list[t
     return [(str(name), cells[name]) for name in shown if not _empty(cells[name])] or [("item", item)]
 
 
+def unfound_file(items: pd.DataFrame, folder: Path | None) -> str | None:
+    """A picture or sound that the first items name, and that annotators could not be shown."""
+    cells = items.head(100).to_numpy(object).ravel()
+    return next((cell for cell in cells if _names_file(cell) and media_file(folder, cell) is None), None)
+
+
+def _names_file(cell: Any) -> bool:
+    """More than three words are a sentence that ends in a file's name."""
+    return media_type(cell) is not None and len(cell.split()) <= 3
+
+
 def parts_of(item: Any, cells: list[tuple[str, Any]], folder: Path | None) -> list[Part]:
     parts = [_part(name, cell, place, len(cells) == 1, folder) for place, (name, cell) in enumerate(cells)]
     if media_file(folder, item) is not None and all(part.kind in ("text", "cell") for part in parts):
@@ -42,7 +53,7 @@ def _part(name: str, cell: Any, place: int, alone: bool, folder: Path | None) ->
     if folder is not None and (kind := media_type(cell)) is not None:
         if media_file(folder, cell) is not None:
             return Part("image" if kind.startswith("image") else "audio", name, "", place)
-        if len(cell.split()) <= 3:  # Anything longer is a sentence that ends in a file's name.
+        if _names_file(cell):
             return Part("missing", name, "", place)
     text = f"{cell:.15g}" if isinstance(cell, float) else str(cell)
     prose = isinstance(cell, str) and (alone or len(text) > 40 or "\n" in text or key(name) == "text")
