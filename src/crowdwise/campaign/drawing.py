@@ -28,6 +28,14 @@ def is_pool(items: Any) -> bool:
     return isinstance(items, Pool | str | os.PathLike) or hasattr(items, "to_delayed")
 
 
+def check_goal(goal: str) -> None:
+    if goal == "labels":
+        raise InputError(
+            "A pool is for the goal 'model', which needs features that vary. The goal 'labels' has every "
+            "item labelled, so give those items as a table."
+        )
+
+
 def sample(items: Any, size: int, seed: int) -> tuple[pd.DataFrame, PoolSource]:
     """Random items in a random order, and what a campaign keeps of the pool that they are from."""
     pool = items if isinstance(items, Pool) else Pool(items)

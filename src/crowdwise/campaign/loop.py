@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from crowdwise.campaign import access, asking, paying, records, staffing, stocking, telling
+from crowdwise.campaign import access, asking, founding, paying, records, staffing, stocking, telling
 from crowdwise.campaign.checks import positive, whole
 from crowdwise.campaign.looking import Looking
 from crowdwise.campaign.methods import Method, method_for
@@ -82,7 +82,7 @@ class Campaign(Looking):
         if rule == "published" and policy == "default" and task == "number":
             policy = "robust-ucb"
         method_for(task, target is not None, policy, model)
-        settings, first_items = stocking.first_records(
+        settings, first_items = founding.first_records(
             items,
             task=task,
             classes=classes,

@@ -109,7 +109,9 @@ def _spare_other_files(out: Path) -> None:
 
 
 def predict(
-    location: Annotated[str, Argument(metavar="DIR", help="The folder that fit wrote, or a campaign.")],
+    location: Annotated[
+        str, Argument(metavar="DIR|CAMPAIGN", help="The folder that fit wrote, or a campaign.")
+    ],
     items: Annotated[
         Path,
         Argument(metavar="ITEMS", help="Table with item and the features, or a pool: a folder of Parquet."),
