@@ -1,6 +1,6 @@
 """The figures of docs/models.md: the default model for classes and its policy, beside the usual practice.
 
-python benchmarks/classes.py --data DATA [fit] [stress] [music] [sentiment] [speed]
+python benchmarks/classes.py --data DATA [fit] [stress] [music] [sentiment]
 
 The part `sentiment` needs the extra `peers`.
 """
@@ -203,18 +203,8 @@ def active_lab(crowd: Crowd, marks: list[int], rng: np.random.Generator) -> Iter
         yield mark, np.mean(found["label_quality"]["consensus_label"].to_numpy() != truth[ids].to_numpy())
 
 
-def speed(data: Path, repeats: int) -> Rows:
-    for classes, annotators in ((2, 100), (2, 2000), (5, 100), (5, 2000)):
-        crowd = simulated(np.random.default_rng(0), 100_000, annotators, classes=classes, features=20)
-        started = time.process_time()
-        model = CrowdClassifier().fit(*crowd[:2])
-        seconds = time.process_time() - started
-        own = scores(model.consensus_, crowd[2])
-        yield {"classes": classes, "annotators": annotators, "seconds": seconds, **own}
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (fit, stress, music, sentiment, speed)}
+    parts = {part.__name__: part for part in (fit, stress, music, sentiment)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--data", type=Path, required=True)
