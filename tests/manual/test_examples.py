@@ -23,6 +23,15 @@ NOT_RUN = {
 }
 """The shell lines that are only checked against the real commands, variables, targets and extras."""
 
+TEXT = {
+    "crowdwise demo [": "The synopsis, which test_references.py checks.",
+    "labels.example.org {": "The settings of a TLS proxy.",
+    "https://labels.example.org/prolific": "A link to give to Prolific.",
+    "pip install '.[dask]'": "It starts a cluster on a fixed port. tests/pools starts its own.",
+    "with dask.distributed.Client(": "It needs that cluster.",
+}
+"""How each block that is fenced as plain text starts, and why it is not run."""
+
 
 def is_run(line):
     return not any(re.match(pattern, line) for pattern in NOT_RUN)
@@ -99,21 +108,32 @@ CLAIMS = {
 def test_no_example_escapes_by_its_language():
     assert {language for page in PAGES for language, _ in blocks(page)} == {"sh", "python", "text"}
     assert set(CLAIMS) <= {page.name for page in PAGES}
+    texts = [text for page in PAGES for language, text in blocks(page) if language == "text"]
+    assert [text for text in texts if not text.startswith(tuple(TEXT))] == []
+    for text in texts:
+        if not text.startswith("crowdwise demo ["):
+            for line in lines(text):
+                if line.startswith(("crowdwise ", "pip ")):
+                    check_without_running(line)
 
 
 @pytest.mark.parametrize("pattern", NOT_RUN)
 def test_lines_that_are_not_run_are_real(pattern):
     found = [line for page in PAGES for line in shell_lines(page) if re.match(pattern, line)]
     assert found
-    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     for line in found:
-        program, *words = shlex.split(line.replace("\\\n", ""), comments=True)
-        if program == "make":
-            assert f"\n{words[0]}:" in (ROOT / "Makefile").read_text()
-        elif program == "export":
-            assert f'"{words[0].partition("=")[0]}"' in inspect.getsource(commands()["sync",].callback)
-        elif program == "pip":
-            assert re.fullmatch(r"\.\[(\w+)\]", words[1])[1] in extras
-        else:
-            ((name, command),) = [one for one in commands().items() if one[0] == tuple(words[: len(one[0])])]
-            command.make_context(" ".join(name), words[len(name) :])  # Parses, and runs nothing.
+        check_without_running(line)
+
+
+def check_without_running(line):
+    program, *words = shlex.split(line.replace("\\\n", ""), comments=True)
+    if program == "make":
+        assert f"\n{words[0]}:" in (ROOT / "Makefile").read_text()
+    elif program == "export":
+        assert f'"{words[0].partition("=")[0]}"' in inspect.getsource(commands()["sync",].callback)
+    elif program == "pip":
+        extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+        assert re.fullmatch(r"\.\[(\w+)\]", words[1])[1] in extras
+    else:
+        ((name, command),) = [one for one in commands().items() if one[0] == tuple(words[: len(one[0])])]
+        command.make_context(" ".join(name), words[len(name) :])  # Parses, and runs nothing.

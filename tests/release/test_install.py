@@ -83,6 +83,16 @@ def test_fit_and_predict(home, kind):
     )
 
 
+def test_decimal_commas_and_repeated_words(home):
+    """Old releases of pandas and SciPy got these wrong."""
+    items = pd.read_csv(home / "tables" / "items.csv")[["item", "bmi"]]
+    items["text"] = [f"Patient {row} feels very very {('well', 'tired')[row % 2]}" for row in items.index]
+    items.to_csv(home / "messy.csv", index=False, sep=";", decimal=",", float_format="%.4f")
+    notes = crowdwise(home, "fit tables/labels.csv --items messy.csv --out messy").stderr
+    assert "Used as numbers: bmi." in notes
+    assert "(TF-IDF): text." in notes
+
+
 def test_serve(home):
     secret = crowdwise(home, "annotator invite demo-output/campaign.db ana").stdout.strip().rpartition("/")[2]
     command = ["env/bin/crowdwise", "serve", "demo-output/campaign.db", "--port", "0"]
