@@ -79,13 +79,10 @@ def gaussianity(labels: Labels, squared: Floats, lone: Bools) -> Floats:
     return (2 / (2 + np.maximum(np.sum(weight * excess, axis=1) / (weight.sum(axis=1) + 10), 0))) ** 2
 
 
-def misses(
-    labels: Labels, others: Normal, habits: Habits, ordinary: Floats, lone: Bools, tails: Floats | None = None
-) -> Misses:
+def misses(labels: Labels, others: Normal, habits: Habits, ordinary: Floats, lone: Bools) -> Misses:
     """`others` is each label's item as known from everything but that label.
 
-    `ordinary` is, for each annotator, a distance within which no label is a stray. `tails` is the
-    `gaussianity`, if it is already known.
+    `ordinary` is, for each annotator, a distance within which no label is a stray.
     """
     table = np.array(
         [habits.offset, habits.scale, habits.noise, ordinary**2 + FAR_FROM_NOISE**2 * habits.noise]
@@ -100,10 +97,8 @@ def misses(
         return [residual, variance, variance - plain, (1 + (square / variance - 1) / widening).clip(0, 50)]
 
     residual, variance, stray, squared = joined(part, len(labels))
-    if tails is None:
-        shared, alone = gaussianity(labels, squared, lone)
-        tails = np.where(lone, alone, shared)
-    return Misses(residual, variance, stray, squared, tails)
+    shared, alone = gaussianity(labels, squared, lone)
+    return Misses(residual, variance, stray, squared, np.where(lone, alone, shared))
 
 
 def likelihood(labels: Labels, others: Normal, habits: Habits, miss: Misses) -> Likelihood:

@@ -68,8 +68,9 @@ def fit_numbers(evidence: Evidence, tolerance: float = 2e-3, max_iterations: int
         miss = misses(labels, others, walk.habits, ordinary, lone)
         kinds = judge(walk.crowd, likelihood(labels, others, walk.habits, miss))
 
+        watched = walk.habits.mean if is_gold.any() else walk.habits.mean[:-1]
         now = np.concatenate(
-            [np.arcsinh(values.mean), walk.habits.scale, np.log(walk.habits.noise + 1e-4) / 4]
+            [np.arcsinh(values.mean), watched[:, 1], np.log(np.exp(watched[:, 2]) + 1e-4) / 4]
         )
         converged = iteration > 2 and bool(np.max(np.abs(now - before)) < tolerance)
         if converged or iteration == max_iterations:
@@ -81,7 +82,6 @@ def fit_numbers(evidence: Evidence, tolerance: float = 2e-3, max_iterations: int
         trust = float(miss.gaussianity.sum()) / max(len(labels), 1)
         prior = learn_prior(prior, regression, at_face_value(labels, walk.habits, miss), trust, guess)
         walk = walk.towards(kinds.merged(), *learn_crowd(walk.crowd, kinds), count)
-        miss = misses(labels, others, walk.habits, ordinary, lone, miss.gaussianity)
         sent = messages(labels, others, walk.habits, miss, walk.crowd.noise)
     return NumberPosterior(
         evidence=evidence,
