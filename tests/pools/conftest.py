@@ -1,3 +1,5 @@
+import warnings
+
 import pytest
 from pools.helpers import ITEMS, labels, write
 
@@ -13,11 +15,13 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def models():
     known = ITEMS[:80]
+    with warnings.catch_warnings(action="ignore"):  # So short a chain does not settle.
+        target = SharedBiasClassifier("ben", sweeps=100, ignore="text").fit(known, labels("class"))
     return {
         "number": CrowdRegressor().fit(known, labels("number")),
         "published": CrowdRegressor(model="published").fit(known, labels("number")),
         "class": CrowdClassifier(basis="nystrom").fit(known, labels("class")),
-        "target": SharedBiasClassifier("ben", sweeps=100, ignore="text").fit(known, labels("class")),
+        "target": target,
     }
 
 
