@@ -4,14 +4,11 @@ from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
-from fastapi.testclient import TestClient
+from web.pages import OWNER, in_process, without_workers
 
 from crowdwise import Campaign
 from crowdwise.web.app import create_app
-from crowdwise.web.planner import Planner
-from crowdwise.web.site import Options, Site
-
-OWNER = "only-the-owner-knows-this"
+from crowdwise.web.site import Options
 
 
 def bearer(secret):
@@ -26,12 +23,10 @@ def create(path, **settings):
 @contextmanager
 def serving(folder, monkeypatch, options=None, **settings):
     """With no worker processes. Yields the client and the server's campaign."""
-    monkeypatch.setattr(Planner, "_plan", lambda planner: None)
-    monkeypatch.setattr(Site, "analyse", lambda site, function, *rest: function(site.campaign, *rest))
+    without_workers(monkeypatch)
     create(folder / "job.db", **settings).close()
-    app = create_app(folder / "job.db", options or Options(), OWNER)
-    with TestClient(app, follow_redirects=False) as client:
-        yield client, app.state.site.campaign
+    with in_process(create_app(folder / "job.db", options or Options(), OWNER)) as served:
+        yield served
 
 
 def ask(client, secret):
