@@ -252,3 +252,12 @@ LABELS = pd.DataFrame({"item": ["a", "b"], "annotator": "ana", "label": [1.0, 2.
 def test_bad_input_names_the_row_and_the_cause(items, labels, gold, message):
     with pytest.raises(InputError, match=message):
         fit(items, labels, gold)
+
+
+@pytest.mark.parametrize("answers", [[1e90], [1e-90, 2e-90, 3e-90]])
+def test_gold_too_far_from_the_labels_to_compute_with_is_set_aside_and_named(answers):
+    labels = pd.DataFrame({"item": range(len(answers)), "annotator": "ana", "label": answers})
+    model = CrowdRegressor().fit(None, labels, {0: 1.0, 9: 1.0})
+    assert np.isfinite(model.consensus_.to_numpy()).all()
+    assert model.consensus_["estimate"][[0, 9]].tolist() == [1, 1]
+    assert any("Gold answers that lie far outside" in note for note in model.notes_)

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from crowdwise.campaign.loop import Campaign
-from crowdwise.models.bias.groups import weights_table
 from crowdwise.models.bias.posterior import BiasPosterior
+from crowdwise.models.bias.weights import weights_table
 
 
 def group_weights(campaign: Campaign) -> pd.DataFrame | None:
@@ -20,14 +19,7 @@ def group_weights(campaign: Campaign) -> pd.DataFrame | None:
         if not isinstance(posterior, BiasPosterior):
             return None
         mapping, columns = books.settings.feature_map, books.settings.columns
-        standard, readout = books.features, np.eye(posterior.design.shape[1])[1:]
+        standard = books.features
         if mapping.basis != "linear":
             standard = replace(mapping, basis="linear")(columns.matrix(books.items))
-            readout = np.linalg.lstsq(standard, posterior.design)[0].astype(np.float64)
-    readout = np.vstack([posterior.design.mean(axis=0), readout * standard.std(axis=0)[:, None]])
-    every = columns.features()
-    features = ["(intercept)", *(every[k] for k in mapping.columns)]
-    classes = names if len(names) > 2 else names[1:]
-    return weights_table(
-        posterior.predictor, posterior.votes, posterior.grouping[0], readout, features, classes
-    )
+    return weights_table(posterior, columns, mapping, standard, names)

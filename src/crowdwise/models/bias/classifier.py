@@ -15,10 +15,10 @@ from crowdwise.labels.table import Evidence, Floats
 from crowdwise.labels.tasks import Classes, Task
 from crowdwise.models.bias.answers import count_votes
 from crowdwise.models.bias.diagnostics import crowded
-from crowdwise.models.bias.groups import weights_table
 from crowdwise.models.bias.inference import BiasSettings, Warm, fit_bias, renumbered
 from crowdwise.models.bias.posterior import BiasPosterior
 from crowdwise.models.bias.samples import BiasPredictor
+from crowdwise.models.bias.weights import weights_table
 from crowdwise.models.classifying import ClassEstimator
 from crowdwise.models.estimator import Fitted
 
@@ -113,24 +113,7 @@ class SharedBiasClassifier(ClassEstimator):
 
     def _extend(self, fitted: Fitted, posterior: BiasPosterior, raw: Floats) -> Fitted:
         mapping, columns, names = fitted.feature_map, fitted.columns, cast(Classes, fitted.task).names
-        every = columns.features()
-        features = [every[k] for k in mapping.columns]
-        readout = np.eye(posterior.design.shape[1])[1:]
-        if mapping.basis != "linear":
-            standard = (raw[:, mapping.columns] - mapping.mean) / mapping.sd
-            readout = np.linalg.lstsq(standard, posterior.design)[0].astype(np.float64)
-        if columns.encoders:  # Not every feature was given an sd of 1.
-            readout *= (raw[:, mapping.columns].std(axis=0) / mapping.sd)[:, None]
-        readout = np.vstack([posterior.design.mean(axis=0), readout])
-        classes = names if len(names) > 2 else names[1:]
-        weights = weights_table(
-            posterior.predictor,
-            posterior.votes,
-            posterior.grouping[0],
-            readout,
-            ["(intercept)", *features],
-            classes,
-        )
+        weights = weights_table(posterior, columns, mapping, replace(mapping, basis="linear")(raw), names)
         notes = fitted.report.notes
         if len(posterior.evidence.gold) and posterior.predictor.target < len(fitted.annotators):
             notes += ("The gold counts as one more annotator, since somebody else is the target.",)

@@ -1,15 +1,10 @@
 """Who labels alike, and by which features. It rests on β, which renumbering the biases leaves alone."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
-import pandas as pd
 
 from crowdwise.labels.table import Floats, Ints
 from crowdwise.models.bias.answers import Votes
 from crowdwise.models.bias.samples import BiasPredictor, chances
-from crowdwise.models.posterior import INTERVAL
 
 DRAWS = 40
 ALIKE = 0.2
@@ -51,38 +46,3 @@ def find_groups(predictor: BiasPredictor, probes: Floats, votes: Votes) -> tuple
         key=lambda g: (g != group[predictor.target], -sizes[g], -closeness[group == g].mean()),
     )
     return np.append(np.argsort(order), -1).astype(np.int64)[group], closeness
-
-
-def weights_table(
-    predictor: BiasPredictor,
-    votes: Votes,
-    group: Ints,
-    readout: Floats,
-    features: Sequence[Any],
-    classes: Sequence[Any],
-) -> pd.DataFrame:
-    """Each group's β, a mean over its labels, and how it differs from the target's.
-
-    `readout` turns β into the weights of `features`.
-    """
-    target, parts = predictor.weights(predictor.target) @ readout.T, []
-    for number in range(group.max() + 1):
-        labels = np.diff(votes.start())[group == number]
-        share = np.einsum("pslk,l->psk", predictor.z[:, :, group == number], labels / labels.sum())[
-            :, :, None
-        ]
-        weight = (share @ predictor.gamma)[:, :, 0] @ readout.T
-        columns: dict[str, Any] = {
-            "group": number,
-            "class": [name for name in classes for _ in features],
-            "feature": list(features) * len(classes),
-        }
-        for name, drawn in (("weight", weight), ("difference", weight - target)):
-            low, high = np.quantile(drawn, INTERVAL, axis=1)
-            columns |= {
-                name: drawn.mean(axis=1).ravel(),
-                f"{name}_low": low.ravel(),
-                f"{name}_high": high.ravel(),
-            }
-        parts.append(pd.DataFrame(columns))
-    return pd.concat(parts, ignore_index=True)

@@ -30,6 +30,8 @@ UNEXPLAINED_GUESS = 3.0
 LEAST_VARIANCE = 0.15
 """The values vary by at least this share of what an annotator's answers do. Without a floor, people who
 always give the same answer could pass for the careful ones, on items that are all alike."""
+FURTHEST_GOLD = 1e30
+"""In sds of the labels. Gold that agrees with itself may be in another unit, but beyond this it overflows."""
 WEIGHT_FREEDOM = 3.0
 """The prior on each weight is a Student-t, so that a few strong features can stand out from many weak."""
 
@@ -116,6 +118,7 @@ def _standardised(evidence: Evidence) -> tuple[Labels, Ints, Unit, Ints]:
         given.n_annotators + 1,
     )
     stray_gold = Unit.of(gold.value).strays(gold.item, gold.value) & unit.strays(gold.item, gold.value)
+    stray_gold |= np.abs(labels.value[len(pairs) :]) > FURTHEST_GOLD
     stray = np.concatenate([unit.strays(pairs.item, pairs.value), stray_gold])
     kept = labels.select(~stray)
     seen, item, _ = distinct(kept.item)
