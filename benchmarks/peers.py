@@ -61,9 +61,9 @@ def races():
         task = "class" if fit is c.default_classifier else "number"
         usual = fit, crowd(task)
         yield Race("Scale: 2,000 annotators", (fit, crowd(task, annotators=2000)), usual, 1.5)
-        for title, items in (("the labels", 100_000), ("the items and labels", 1_000_000)):
-            larger = crowd(task, items, labels=3_000_000)
-            yield Race(f"Scale: ten times {title}", (fit, larger), usual, 12, memory_share=12)
+        for title, items, labels in (("labels", 1, 10), ("items", 10, 1), ("items and labels", 10, 10)):
+            larger = crowd(task, items * 100_000, labels=labels * 300_000)
+            yield Race(f"Scale: ten times the {title}", (fit, larger), usual, 12, memory_share=12)
     larger = c.campaign_picks, crowd("class", 1_000_000, 50, 1500)
     yield Race("Scale: ten times the pool", larger, (c.campaign_picks, few), 12, memory_share=12)
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from crowdwise import CrowdClassifier, CrowdRegressor
 from crowdwise.features.survey import Survey
 from crowdwise.labels import blocks
-from crowdwise.labels.table import distinct, sorting
+from crowdwise.labels.table import Labels, distinct, median, sorting
 from crowdwise.models.classes import votes
 from crowdwise.models.linear import doubt_about, fitting_design, gram, quadratic, with_intercept
 
@@ -76,3 +76,18 @@ def test_an_array_is_surveyed_as_its_columns_would_be(cell):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)))
     table.iloc[4, 1] = cell
     assert Survey.of(table) == Survey.of(table.set_axis([0, 1, 2], axis=1).astype(object))
+
+
+@pytest.mark.parametrize("size", [1, 100, 101])
+def test_the_median_is_numpys(size):
+    values = np.random.default_rng(0).normal(size=size)
+    assert median(values) == np.median(values)
+
+
+@pytest.mark.parametrize("size", [5, 300])
+def test_averaged_labels_match_a_group_by(size):
+    rng = np.random.default_rng(0)
+    labels = Labels(rng.integers(20, size=size), rng.integers(9, size=size), rng.normal(size=size), 20, 9)
+    plain, ours = pd.Series(labels.value).groupby([labels.item, labels.annotator]).mean(), labels.averaged()
+    assert list(zip(ours.item, ours.annotator, strict=True)) == plain.index.tolist()
+    assert_allclose(ours.value, plain)

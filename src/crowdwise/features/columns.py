@@ -97,7 +97,8 @@ class Columns:
         if not self.used and not self.encoders:
             return np.empty((len(items), 0))
         place = self._places(items, owner)
-        chosen = items.iloc[:, [place[k] for k in self.used]]
+        at = [place[k] for k in self.used]
+        chosen = items if at == list(range(items.shape[1])) else items.iloc[:, at]
         numeric = all(dtype.kind in "biuf" for dtype in chosen.dtypes)
         numbers = chosen.to_numpy(np.float64, na_value=np.nan) if numeric else None
         if numbers is None or np.isinf(numbers).any():

@@ -73,7 +73,8 @@ class FeatureMap:
         return joined(lambda some: [self._mapped(raw[some])], len(raw), raw.shape[1] + len(self.centres))[0]
 
     def _mapped(self, raw: Floats) -> Floats:
-        rows = (raw.take(self.columns, axis=1) - self.mean) / self.sd
+        rows = (raw if len(self.columns) == raw.shape[1] else raw[:, self.columns]) - self.mean
+        rows /= self.sd
         rows[np.isnan(rows)] = 0  # A new item's gap, in a column that had none, is taken to be the mean.
         basis = choose(BASES, self.basis, "basis")
         if basis is None:
@@ -128,13 +129,14 @@ def _standardiser(raw: Floats) -> FeatureMap:
         ordered[:, some] = raw[some].T
     ordered.sort()  # so that not even the rounding depends on the order of the rows
     size = np.abs(ordered[:, [0, -1]]).max(axis=1, initial=np.finfo(float).tiny)
-    ordered /= size[:, None]  # or the squares could overflow
-    columns = np.flatnonzero(ordered[:, -1] - ordered[:, 0] > 64 * np.finfo(float).eps)
-    start = ordered[:, len(raw) // 2].copy()
-    ordered -= start[
-        :, None
-    ]  # a sum of many numbers far from zero would lose the digits in which they differ
-    mean, sd = (start + ordered.mean(axis=1)) * size, np.array([row.std() for row in ordered]) * size
+    columns = np.flatnonzero(ordered[:, -1] / size - ordered[:, 0] / size > 64 * np.finfo(float).eps)
+    mean, sd = np.zeros((2, len(size)))
+    for k in columns:
+        row = ordered[k] / size[k]  # or the squares could overflow
+        start = row[len(row) // 2]
+        row -= start  # a sum of many numbers far from zero would lose the digits in which they differ
+        shift = row.mean()
+        mean[k], sd[k] = (start + shift) * size[k], np.sqrt(row @ row / len(row) - shift**2) * size[k]
     nothing = np.empty((0, 0))
     return FeatureMap("linear", columns, mean[columns], sd[columns], nothing, 0.0, np.empty(0), nothing)
 

@@ -29,6 +29,12 @@ def sorting(keys: Ints) -> Ints:
     return np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1
 
 
+def median(values: Floats) -> float:
+    """Of one value or more. NumPy sorts faster than it finds a median."""
+    ordered = np.sort(values)
+    return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+
+
 def distinct(keys: Ints) -> tuple[Ints, Ints, Ints]:
     """`np.unique` with the inverse and the counts, for keys that are 0 or more."""
     order = sorting(keys)
@@ -62,10 +68,13 @@ class Labels:
 
     def averaged(self) -> Self:
         """One row per pair, sorted by item: a person's several numbers for an item count as their mean."""
-        pairs, row, count = distinct(self.item * self.n_annotators + self.annotator)
-        item, annotator = np.divmod(pairs, max(self.n_annotators, 1))
-        value = total(row, self.value, len(pairs)) / count
-        return replace(self, item=item, annotator=annotator, value=value)
+        keys = self.item * self.n_annotators + self.annotator
+        order = sorting(keys)
+        new = np.diff(keys[order], prepend=-1) > 0
+        if new.all():
+            return self.select(order)
+        row = np.cumsum(new) - 1
+        return replace(self.select(order[new]), value=total(row, self.value[order], 0) / np.bincount(row))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdwise.errors import InputError
-from crowdwise.labels.table import Floats
+from crowdwise.labels.table import Floats, median
 
 WEIGHT_SPREADS = 10.0
 """The default prior sd of a weight, in spreads of the labels."""
@@ -34,10 +34,10 @@ def centre_and_spread(values: Floats) -> tuple[float, float]:
     """The median, and an sd from the median of the deviations that are not zero."""
     if not len(values):
         return 0.0, 1.0
-    centre = float(np.median(values))
+    centre = median(values)
     deviation = np.abs(values - centre)
     deviation = deviation[deviation > 1e-13 * abs(centre)]
-    return centre, 1.4826 * float(np.median(deviation)) if len(deviation) else 1.0
+    return centre, 1.4826 * median(deviation) if len(deviation) else 1.0
 
 
 def weight_prior(

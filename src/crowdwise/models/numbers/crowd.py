@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
-from crowdwise.labels.table import Floats, Ints
+from crowdwise.labels.table import Floats, Ints, picked
 from crowdwise.models.numbers.habits import Habits, Likelihood
 from crowdwise.models.numbers.values import Normal
 
@@ -57,16 +57,18 @@ class Kinds:
         return Habits(mean, np.einsum("kj,kjab->jab", self.probability, spread))
 
     @cached_property
-    def _roots(self) -> Floats:
-        return np.asarray(np.linalg.cholesky(self.habits.covariance[..., 1:, 1:]))
+    def _factors(self) -> Floats:
+        """For every kind and row: the means of the scale and log noise, and their Cholesky factor."""
+        root = np.linalg.cholesky(self.habits.covariance[..., 1:, 1:])
+        parts = self.habits.scale, self.habits.mean[..., 2], root[..., 0, 0], root[..., 1, 0], root[..., 1, 1]
+        return np.array(parts).reshape(5, -1)
 
     def draw(self, who: Ints, uniform: Floats, first: Floats, second: Floats) -> tuple[Floats, Floats]:
         """Turn a uniform and two standard normals into a scale and a noise variance. They broadcast."""
         edges = np.cumsum(self.probability, axis=0)
         kind = sum(uniform > edge[who] for edge in edges[:-1])
-        mean, root = self.habits.mean[kind, who], self._roots[kind, who]
-        log_noise = mean[..., 2] + root[..., 1, 0] * first + root[..., 1, 1] * second
-        return mean[..., 1] + root[..., 0, 0] * first, np.exp(np.clip(log_noise, -30, 600))
+        scale, log_noise, own, shared, rest = picked(self._factors, kind * edges.shape[1] + who)
+        return scale + own * first, np.exp((log_noise + shared * first + rest * second).clip(-30, 600))
 
 
 @dataclass(frozen=True)

@@ -130,13 +130,22 @@ class NumberPosterior:
         (level, spread), _, _ = self.truth
         middle, variance = self.population
         count = self.evidence.labels.per_annotator()
-        scales, noises = self.kinds.draw(np.arange(len(count))[:, None], _LATTICE[0], *ndtri(_LATTICE[1:]))
-        signal = np.maximum(np.sign(spread) * scales, 0) ** 2 * variance
-        # The floor keeps the quality of a constant answerer, whose signal and noise both vanish, at 0.
-        quality = signal / (signal + np.maximum(noises, self.crowd.noise * QUIETEST))
+        normals, ranks = (
+            ndtri(_LATTICE[1:]),
+            np.rint(np.array([INTERVAL[0], 0.5, INTERVAL[1]]) * 700).astype(int),
+        )
+
+        def quantiles(some: slice) -> Floats:
+            scales, noises = self.kinds.draw(np.arange(len(count))[some, None], _LATTICE[0], *normals)
+            signal = (np.sign(spread) * scales).clip(0, np.inf) ** 2 * variance
+            # The floor keeps the quality of a constant answerer, whose signal and noise both vanish, at 0.
+            return np.sort(signal / (signal + noises.clip(self.crowd.noise * QUIETEST, np.inf)))[:, ranks]
+
         # A stray removes no uncertainty at all.
         usable = 1 - self.strays[:-1] / np.maximum(count, 1)
-        low, median, high = usable * np.quantile(quality, [INTERVAL[0], 0.5, INTERVAL[1]], axis=1)
+        low, median, high = (
+            usable * np.vstack([quantiles(slice(k, k + 16)) for k in range(0, len(count) or 1, 16)]).T
+        )
         offset, scale, noise = self.habits.offset[:-1], self.habits.scale[:-1], self.habits.noise[:-1]
         return {
             "quality": median,

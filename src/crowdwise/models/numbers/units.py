@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdwise.labels.table import Bools, Floats, Ints, Labels, total
+from crowdwise.labels.table import Bools, Floats, Ints, Labels, median, total
 
 GAP = 4.0
 """Answers are ordinary, however long their tail, until one lies this many times further out than the last."""
@@ -26,7 +26,7 @@ class Unit:
 
     @staticmethod
     def of(values: Floats) -> "Unit":
-        centre = float(np.median(values)) if len(values) else 0.0
+        centre = median(values) if len(values) else 0.0
         # Leaving out the ties keeps the unit sensible where most answers are the same.
         away = np.abs(values - centre)
         away = np.sort(away[away > 1e-12 * abs(centre)])
@@ -44,6 +44,8 @@ class Unit:
     def strays(self, item: Ints, value: Floats) -> Bools:
         """Answers beyond reach, unless most of an item's answers, and at least two, lie out on that side."""
         side = np.sign(value - self.centre) * (np.abs(value - self.centre) > self.reach)
+        if not side.any():
+            return side != 0
         backing = np.where(side > 0, np.bincount(item, side > 0)[item], np.bincount(item, side < 0)[item])
         return (side != 0) & (backing <= np.maximum(np.bincount(item)[item] / 2, 1))
 
