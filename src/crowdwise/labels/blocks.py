@@ -10,7 +10,7 @@ import numpy as np
 
 from crowdwise.labels.table import Floats
 
-ROWS = 2**13
+ROWS = 2**14
 CELLS = 2**15
 """The size of a block of vectors, and of a matrix."""
 
