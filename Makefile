@@ -1,7 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Most modules of the dependencies are never imported, so Python is left to compile those that are.
-INSTALL ?= $(BIN)/python -m pip install --quiet --no-compile
+INSTALL ?= $(BIN)/python -m pip install --quiet
 
 .PHONY: demo test test-install test-label-studio soak bench lint compile
 

@@ -6,7 +6,7 @@ from scipy.stats import multivariate_normal, norm
 from simulated import number_crowd
 
 from crowdwise.labels.table import Evidence, Gold, Labels
-from crowdwise.models.numbers.crowd import initial_crowd, judge
+from crowdwise.models.numbers.crowd import initial_crowd, inverted, judge
 from crowdwise.models.numbers.habits import Habits, Likelihood, gaussianity, likelihood, misses
 from crowdwise.models.numbers.inference import fit_numbers
 from crowdwise.models.numbers.pooling import Pool
@@ -117,3 +117,14 @@ def test_the_fit_agrees_with_a_gibbs_sampler():
     found = posterior.annotators()
     for column, level in (("quality_low", 0.05), ("quality", 0.5), ("quality_high", 0.95)):
         np.testing.assert_allclose(found[column], np.quantile(quality, level, axis=0), atol=0.035)
+
+
+@pytest.mark.parametrize("rank", [1, 3])
+def test_the_small_inverses_are_lapacks(rank):
+    rng = np.random.default_rng(0)
+    root = rng.normal(size=(50, 3, rank)) * 10 ** rng.uniform(-2, 2, (50, 3, 1))
+    information, diagonal = root @ root.mT, rng.uniform(0.1, 30, (5, 50, 3))
+    whole = information + np.eye(3) * diagonal[..., None]
+    inverse, log_determinant = inverted(information, diagonal)
+    np.testing.assert_allclose(inverse, np.linalg.inv(whole), rtol=1e-7, atol=1e-12)
+    np.testing.assert_allclose(log_determinant, np.linalg.slogdet(whole)[1], atol=1e-9)

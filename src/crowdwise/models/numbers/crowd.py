@@ -109,13 +109,31 @@ def initial_crowd() -> Crowd:
 def judge(crowd: Crowd, shown: Likelihood) -> Kinds:
     """Each kind's prior times each annotator's likelihood."""
     prior = crowd.priors(len(shown.shift))
-    precision = shown.information + np.eye(3) / prior.variance[..., None]
-    covariance = np.asarray(np.linalg.inv(precision))
+    covariance, log_determinant = inverted(shown.information, 1 / prior.variance)
     shift = shown.shift + prior.mean / prior.variance
     mean = np.einsum("kjab,kjb->kja", covariance, shift)
     fit = np.sum(shift * mean - prior.mean**2 / prior.variance - np.log(prior.variance), axis=-1)
-    evidence = (fit - np.linalg.slogdet(precision)[1]) / 2
+    evidence = (fit - log_determinant) / 2
     return Kinds(softmax(evidence + np.log(crowd.shares)[:, None], axis=0), Habits(mean, covariance))
+
+
+def inverted(information: Floats, diagonal: Floats) -> tuple[Floats, Floats]:
+    """The inverse and log determinant of each 3 x 3 `information` + diag(`diagonal`), by way of LDLᵀ.
+
+    LAPACK spends far longer on the call than on so small a matrix. Only rounding could put a pivot below
+    `diagonal`.
+    """
+    (a, b, c), (_, d, e), (_, _, f) = information.transpose(1, 2, 0)
+    first = a + diagonal[..., 0]
+    p, q = b / first, c / first
+    second = np.maximum(d - p * b, 0) + diagonal[..., 1]
+    r = (e - p * c) / second
+    third = np.maximum(f - q * c - r * r * second, 0) + diagonal[..., 2]
+    s = p * r - q
+    xx, xy, xz = 1 / first + p * p / second + s * s / third, -p / second - s * r / third, s / third
+    yy, yz = 1 / second + r * r / third, -r / third
+    inverse = np.stack([xx, xy, xz, xy, yy, yz, xz, yz, 1 / third], axis=-1)
+    return inverse.reshape(*first.shape, 3, 3), np.log(first * second * third)
 
 
 def learn_crowd(crowd: Crowd, kinds: Kinds) -> tuple[Crowd, Floats]:
