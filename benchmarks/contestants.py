@@ -99,7 +99,7 @@ def published_regression(crowd):
         def score():
             mean, sd = model.predict(crowd.test_x, return_std=True)
             posterior = np.r_[mean, sd, model.annotators_["noise"].sort_index()]
-            return regression_scores(crowd, model.consensus_["estimate"], mean) | {"posterior": posterior}
+            return regression_scores(crowd, model.predict(crowd.x), mean) | {"posterior": posterior}
 
         return score
 
