@@ -78,3 +78,20 @@ def _array_api(request):
     """scikit-learn's array API checks skip without this. All other tests run without it, as users do."""
     if "check_array_api" in request.node.name:
         request.getfixturevalue("monkeypatch").setenv("SCIPY_ARRAY_API", "1")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command in-process in an empty folder, checks its status and returns what it printed."""
+    from crowdwise.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, status=0):
+        with pytest.raises(SystemExit) as exit:
+            main(command.split())
+        printed = capsys.readouterr()
+        assert exit.value.code == status, printed.err
+        return printed
+
+    return run

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mutual_info_score
 
 from crowdwise.labels.table import Evidence, Gold, Labels
-from crowdwise.models.classes import habits, regression
+from crowdwise.models.classes import habits, inference, regression
 from crowdwise.models.classes.inference import fit_classes
 from crowdwise.models.classes.posterior import information
 from crowdwise.models.classes.votes import Votes, normalised
@@ -116,3 +116,20 @@ def test_next_to_no_evidence(model, features, annotators, classes, labelled, gol
     np.testing.assert_allclose(beliefs.sum(axis=1), 1)
     assert (beliefs[3, 0] == 1) == bool(gold)
     assert len(posterior.annotators()["quality"]) == annotators
+
+
+def test_stopping_once_the_fit_gains_nothing_saves_rounds_and_no_accuracy(monkeypatch):
+    rng = np.random.default_rng(0)
+    truth, item = rng.integers(3, size=15_000), np.repeat(np.arange(15_000), 3)
+    who, knows = rng.integers(300, size=len(item)), rng.uniform(0.3, 0.95, 300)
+    # Favourite guesses, and some who only guess, are what sets a crowd sliding.
+    knows[::10], favourites = 0, rng.dirichlet([3, 3, 3], 300).cumsum(axis=1)[:, :2]
+    guess = (rng.random((len(item), 1)) > favourites[who]).sum(axis=1)
+    answer = np.where(rng.random(len(item)) < knows[who], truth[item], guess)
+    evidence = Evidence(np.empty((15_000, 0)), Labels(item, who, answer * 1.0, 15_000, 300), n_classes=3)
+    early = inference.fit_classes(evidence)
+    monkeypatch.setattr(inference, "DRIFT", inference.TOLERANCE)
+    late = inference.fit_classes(evidence)
+    assert early.iterations < late.iterations
+    losses = [-np.log(fit.consensus()[np.arange(15_000), truth]).mean() for fit in (early, late)]
+    assert losses[0] < 1.005 * losses[1]

@@ -6,24 +6,14 @@ import pytest
 from integrations.fake_studio import FakeStudio
 
 from crowdwise import Campaign
-from crowdwise.cli import main
 from crowdwise.errors import CrowdwiseError
 from crowdwise.integrations.label_studio import client
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def run(run, monkeypatch):
     monkeypatch.delenv("LABEL_STUDIO_URL", raising=False)
     monkeypatch.delenv("LABEL_STUDIO_API_KEY", raising=False)
-
-    def run(command, status=0):
-        with pytest.raises(SystemExit) as exit:
-            main(command.split())
-        printed = capsys.readouterr()
-        assert exit.value.code == status, printed.err
-        return printed
-
     return run
 
 

@@ -4,7 +4,6 @@ import pytest
 from pools.helpers import ITEMS, labels, write
 
 from crowdwise import CrowdClassifier, CrowdRegressor, SharedBiasClassifier
-from crowdwise.cli import main
 
 
 @pytest.fixture(scope="session")
@@ -32,18 +31,3 @@ def _small(monkeypatch):
     monkeypatch.setattr("crowdwise.campaign.drawing.SAMPLE", 200)
     monkeypatch.setattr("crowdwise.campaign.drawing.KEPT", 40)
     monkeypatch.setattr("crowdwise.models.bias.inference.SWEEPS", (40, 40))
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Runs a command in-process in an empty folder, checks its status and returns what it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, status=0):
-        with pytest.raises(SystemExit) as exit:
-            main(command.split())
-        printed = capsys.readouterr()
-        assert exit.value.code == status, printed.err
-        return printed
-
-    return run
