@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from crowdwise.campaign.judges.run import Run as Run
     from crowdwise.campaign.money.statements import Payout as Payout
     from crowdwise.campaign.progress import Progress as Progress
-    from crowdwise.campaign.progress import Status as Status
     from crowdwise.campaign.requests import Request as Request
+    from crowdwise.campaign.status import Status as Status
     from crowdwise.estimators.classifier import CrowdClassifier as CrowdClassifier
     from crowdwise.estimators.questions import QuestionsModel as QuestionsModel
     from crowdwise.estimators.ranker import CrowdRanker as CrowdRanker
@@ -48,7 +48,7 @@ _HOMES = {
     "ScaleClassifier": "estimators.scale",
     "SharedBiasClassifier": "estimators.target",
     "Run": "campaign.judges.run",
-    "Status": "campaign.progress",
+    "Status": "campaign.status",
     "TicksClassifier": "estimators.ticks",
     "agreement": "workflows.reliability",
     "load": "formats.saved_models",

@@ -7,7 +7,6 @@ interval, and a whole one Clopper and Pearson's.
 """
 
 import numpy as np
-from scipy.stats import pearson3
 
 from crowdwise.data.table import Floats
 
@@ -20,6 +19,8 @@ def interval(
     sample: Floats, extremes: tuple[float, float], unseen: float, size: int | None = None
 ) -> tuple[float, float]:
     """`unseen` is 1 or more, and may be infinite. With a `size`, as if a like sample were that large."""
+    from scipy.stats import pearson3
+
     size = size or len(sample)
     urn = size + EXTREME_WEIGHT
     weights = np.append(np.full(len(sample), size / len(sample)), EXTREME_WEIGHT) / urn

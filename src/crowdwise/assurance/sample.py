@@ -5,7 +5,6 @@ from hashlib import blake2b
 
 import numpy as np
 import pandas as pd
-from scipy.stats import hypergeom
 
 from crowdwise.data.table import Floats, Ints
 from crowdwise.errors import InputError
@@ -49,6 +48,8 @@ def hand_picked(order: Ints, audited: Ints, statistics: Callable[[], Iterable[Fl
 
     The tests are exact, so at most FALSE_ALARMS of random audits fail, however many values are tied.
     """
+    from scipy.stats import hypergeom
+
     taken = np.isin(order, audited)
     depth = np.flatnonzero(taken).max(initial=-1) + 1
     top, taken = order[:depth], taken[:depth]

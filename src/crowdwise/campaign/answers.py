@@ -14,7 +14,6 @@ import pandas as pd
 
 from crowdwise.campaign.arguments import positive, whole
 from crowdwise.campaign.journal import Journal
-from crowdwise.campaign.labels import admit
 from crowdwise.campaign.state import RequestState, State
 from crowdwise.campaign.storage import records
 from crowdwise.data.names import listed
@@ -175,6 +174,12 @@ def record_all(journal: Journal, rows: Mapping[str, Rows], where: str, correct: 
     corrected, late = stages["answered"] + stages["withdrawn"], stages["expired"] + stages["skipped"]
     unchanged = sum(len(one.numbers) for one in rows.values()) - stages.total()
     return Receipt(stages.total() - corrected, late, corrected, unchanged, 0)
+
+
+def admit(journal: Journal, state: State, task: Task) -> None:
+    """Record the classes that `task` has beyond the campaign's."""
+    if new := (task.classes or ())[state.task.n_classes :]:
+        journal.add(records.ClassesAdded(new))
 
 
 def _is_several(label: object, task: Task) -> bool:

@@ -1,47 +1,24 @@
 """The one ask-and-tell loop, as its users see it."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from decimal import getcontext, localcontext
 from pathlib import Path
-from typing import Any, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 import pandas as pd
 
-from crowdwise.campaign import (
-    answers,
-    estimates,
-    findings,
-    flags,
-    links,
-    pairs,
-    requests,
-    settings,
-    sheets,
-    tables,
-)
-from crowdwise.campaign.alerts import Alert, alerts
+from crowdwise.campaign import answers, flags, links, sheets
 from crowdwise.campaign.annotators import Roster, add_annotators, add_expert, set_standing
 from crowdwise.campaign.answers import Receipt, current
 from crowdwise.campaign.arguments import plain_ids, positive, whole
-from crowdwise.campaign.audit import add_audit
-from crowdwise.campaign.export import export, tables_of
-from crowdwise.campaign.guarantee import set_guarantee
-from crowdwise.campaign.items import Items, add_items
 from crowdwise.campaign.journal import Journal, Location
-from crowdwise.campaign.judges import roster
-from crowdwise.campaign.judges.roster import JudgeTerms
-from crowdwise.campaign.judges.run import Run, run_judges
-from crowdwise.campaign.judges.trial import try_judge
-from crowdwise.campaign.labels import add_gold, add_labels
 from crowdwise.campaign.money.amounts import Amount, money, share
-from crowdwise.campaign.money.payouts import pay
-from crowdwise.campaign.money.statements import Payout, payout_of
-from crowdwise.campaign.pool import is_pool, snapshot
-from crowdwise.campaign.progress import Progress, Status, progress_of_all, status
-from crowdwise.campaign.requests import Batch, Request
+from crowdwise.campaign.status import Status, status
 from crowdwise.campaign.storage import records
 from crowdwise.campaign.storage.store import MemoryStore
 from crowdwise.data.names import listed
@@ -50,12 +27,21 @@ from crowdwise.data.questions import by_question, refuse_several, stacked
 from crowdwise.data.table import Id, Table, Trusted
 from crowdwise.errors import InputError, choose
 from crowdwise.features.columns import as_items
-from crowdwise.judges.function import Function
 from crowdwise.models.posterior import Fit
 from crowdwise.planning.policy import Method
-from crowdwise.pools.jobs import Snapshot
 from crowdwise.tasks.questions import Question, Questions
 from crowdwise.tasks.task import Class, Task
+
+if TYPE_CHECKING:
+    from crowdwise.campaign.alerts import Alert
+    from crowdwise.campaign.items import Items
+    from crowdwise.campaign.judges.roster import JudgeTerms
+    from crowdwise.campaign.judges.run import Run
+    from crowdwise.campaign.money.statements import Payout
+    from crowdwise.campaign.progress import Progress
+    from crowdwise.campaign.requests import Batch, Request
+    from crowdwise.judges.function import Function
+    from crowdwise.pools.jobs import Snapshot
 
 T = TypeVar("T")
 
@@ -138,6 +124,9 @@ class Campaign:
         questions: several things to ask about each item, as for `QuestionsModel`. `task` is for those that
             name none. Labels and gold then have a column `question`, and so do the tables that come back.
         """
+        from crowdwise.campaign import settings
+        from crowdwise.campaign.pool import is_pool
+
         asked, named = settings.first_questions(
             questions, task, classes, range, target is not None, labels, gold
         )
@@ -236,10 +225,14 @@ class Campaign:
 
     def add_items(self, items: Items) -> None:
         """They need the features that the first items had. A pool replaces the one that is drawn from."""
+        from crowdwise.campaign.items import add_items
+
         add_items(self._journal, items)
 
     def add_gold(self, gold: Trusted) -> None:
         """Add trusted answers, by item id. They replace any earlier gold for the same items."""
+        from crowdwise.campaign.labels import add_gold
+
         self._for_each(add_gold, gold, "gold")
 
     def add_audit(self, audit: Trusted) -> int:
@@ -247,6 +240,9 @@ class Campaign:
 
         They teach the model, and measure its error. Returns how many were new.
         """
+        from crowdwise.campaign import pairs
+        from crowdwise.campaign.audit import add_audit
+
         return sum(self._for_each(pairs.add_audit if self.task.compares else add_audit, audit, "the audit"))
 
     def add_labels(self, labels: Table | Mapping[str, pd.DataFrame]) -> int:
@@ -254,6 +250,9 @@ class Campaign:
 
         Their authors are not asked for more until `add_annotators` names them.
         """
+        from crowdwise.campaign import pairs
+        from crowdwise.campaign.labels import add_labels
+
         return sum(
             self._for_each(pairs.add_comparisons if self.task.compares else add_labels, labels, "labels")
         )
@@ -271,10 +270,14 @@ class Campaign:
 
     def set_instructions(self, text: str) -> None:
         """People see them from now on. A judge keeps those that it joined with, until it is added again."""
+        from crowdwise.campaign import settings
+
         settings.set_instructions(self._journal, text)
 
     def describe(self, title: str | None = None, currency: str | None = None) -> None:
         """Set the pages' heading, and the currency of their amounts, such as "EUR" or "$". None keeps one."""
+        from crowdwise.campaign import settings
+
         settings.describe(self._journal, title, currency)
 
     def flags(self) -> pd.DataFrame:
@@ -295,6 +298,8 @@ class Campaign:
 
     def alerts(self) -> list[Alert]:
         """Who seems to be guessing, answers too fast, or has changed in quality."""
+        from crowdwise.campaign.alerts import alerts
+
         return alerts(self._journal)
 
     def add_judge(self, judge: Id, **terms: Unpack[JudgeTerms]) -> Id:
@@ -310,6 +315,8 @@ class Campaign:
         max_tokens, timeout: the most tokens, and seconds, that an answer may take.
         media: the folder of the items' pictures. It is not stored, so give it to `run` too.
         """
+        from crowdwise.campaign.judges import roster
+
         name = roster.add_judge(self._journal, judge, given := roster.Given(**terms))
         if given.call is not None:
             self._functions[str(name)] = given.call
@@ -320,6 +327,9 @@ class Campaign:
 
         Nothing is stored, so the server's bill for these calls is outside the budget.
         """
+        from crowdwise.campaign.judges import roster
+        from crowdwise.campaign.judges.trial import try_judge
+
         return try_judge(self._journal, judge, n, roster.Given(**terms))
 
     def run(
@@ -336,6 +346,8 @@ class Campaign:
         parallel: each judge's calls at a time. By default 8 for a language model, and 1 for a function.
         progress: it is called with the requests done, and those known of.
         """
+        from crowdwise.campaign.judges.run import run_judges
+
         return run_judges(self._journal, self._functions, parallel=parallel, media=media, progress=progress)
 
     def set_guarantee(
@@ -346,6 +358,8 @@ class Campaign:
         confidence: 0.95 at first. Left out, it stays as it was, and so does the tolerance.
         tolerance: for numbers, how far a label may be from the expert's and still count as right.
         """
+        from crowdwise.campaign.guarantee import set_guarantee
+
         set_guarantee(self._journal, share, confidence, tolerance)
 
     def pause(self, annotator: Id) -> None:
@@ -399,12 +413,16 @@ class Campaign:
         among: a frame of the only (item, annotator) pairs that can be bought. For the task "pair" it
             has left and right in place of item.
         """
+        from crowdwise.campaign import requests
+
         n = whole(n, "The number of requests")
         answers.expire_due(self._journal)
         return requests.ask(self._journal, n, annotator, among)
 
     def pending(self, annotator: Id | None = None) -> list[Request]:
         """The requests still out."""
+        from crowdwise.campaign import requests
+
         with current(self._journal) as state:
             code = None if annotator is None else state.code(annotator)
             return requests.describe(state, state.open_requests(code))
@@ -450,10 +468,14 @@ class Campaign:
         commit: fix this payout for good, so that nothing in it is ever due again.
         final: settle every bonus that is still held, on a cautious estimate.
         """
+        from crowdwise.campaign.money.payouts import pay
+
         return pay(self._journal, commit, final)
 
     def payouts(self) -> list[Payout]:
         """Those that were committed, oldest first."""
+        from crowdwise.campaign.money.statements import payout_of
+
         with self._journal.reading() as state:
             return [payout_of(state, paid, number) for number, paid in enumerate(state.payouts, 1)]
 
@@ -491,37 +513,53 @@ class Campaign:
 
     def progress(self) -> Progress:
         """How good the estimates are thought to be, and what more labels should buy."""
+        from crowdwise.campaign.progress import progress_of_all
+
         with current(self._journal) as state:
             return progress_of_all(self._journal, state)
 
     def consensus(self) -> pd.DataFrame:
         """Every item's estimate from its labels and features."""
+        from crowdwise.campaign import findings
+
         return self._joined(findings.consensus)
 
     def predict(self, items: Table) -> pd.DataFrame:
         """Estimates for any items, from their features alone."""
+        from crowdwise.campaign import estimates
+
         return self._joined(lambda one: estimates.predictions(one, as_items(items)))
 
     def predict_proba(self, items: Table, question: str | None = None) -> pd.DataFrame:
         """For classes: the probability of each, from the items' features alone."""
+        from crowdwise.campaign import estimates
+
         return estimates.probabilities(self._asking(question), as_items(items))
 
     def annotators(self) -> pd.DataFrame:
         """Each one's labels and quality, then their standing, terms and earnings."""
+        from crowdwise.campaign import tables
+
         return self._joined(tables.annotators)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Everything in the campaign as plain tables, all of the same moment."""
+        from crowdwise.campaign.export import tables_of
+
         return tables_of(self._journal)
 
     def score(
         self, truth: Trusted, items: Table | None = None, question: str | None = None
     ) -> dict[str, float]:
         """The error of the predictions for `items`, or else of the consensus. The truth is not kept."""
+        from crowdwise.campaign import estimates
+
         return estimates.score(self._asking(question), truth, items)
 
     def export(self, folder: Location) -> list[str]:
         """Write the tables, plots and report, and return their names. It replaces only an earlier export."""
+        from crowdwise.campaign.export import export
+
         return export(self._journal, Path(folder))
 
     def _questions(self) -> list[Question]:
@@ -548,5 +586,7 @@ class Campaign:
         return stacked(tables) if len(tables) > 1 else next(iter(tables.values()))
 
     def _snapshot(self) -> Snapshot:
+        from crowdwise.campaign.pool import snapshot
+
         self._asking(None)
         return snapshot(self._journal)

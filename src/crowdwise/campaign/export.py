@@ -17,7 +17,8 @@ from crowdwise.campaign.items import visible_columns
 from crowdwise.campaign.journal import Journal
 from crowdwise.campaign.money.amounts import in_currency
 from crowdwise.campaign.money.worth import tolerance_of
-from crowdwise.campaign.progress import progress, status
+from crowdwise.campaign.progress import progress
+from crowdwise.campaign.status import status
 from crowdwise.campaign.tables import common_tables, question_tables
 from crowdwise.errors import InputError
 from crowdwise.formats.csv_output import as_csv

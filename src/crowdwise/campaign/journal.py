@@ -1,13 +1,14 @@
 """Keeping the state in step with a store that other processes write to as well."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from threading import RLock
-from typing import Self
+from threading import Lock, RLock
+from typing import TYPE_CHECKING, Self
 
-from crowdwise.campaign.model import Model, sharing_models
 from crowdwise.campaign.money.amounts import exactly
 from crowdwise.campaign.state import State
 from crowdwise.campaign.storage.records import OfQuestion, Record
@@ -15,6 +16,9 @@ from crowdwise.campaign.storage.store import Store
 from crowdwise.errors import CrowdwiseError, InputError
 from crowdwise.models.posterior import Fit
 from crowdwise.planning.policy import Method
+
+if TYPE_CHECKING:
+    from crowdwise.campaign.model import Model
 
 Location = str | os.PathLike[str]
 
@@ -33,22 +37,28 @@ class Journal:
         self._lock, self._readers = RLock(), 0
         self._writing = self._spoilt = False
         with self.reading() as state:
-            self.names, settings = [one.name for one in state.questions], state.settings
-            chosen = [method or one.task.method(settings.policy, settings.model) for one in state.questions]
-        self._models = (
-            [Model(*one, store) for one in chosen] if len(chosen) == 1 else sharing_models(chosen, store)
-        )
+            self.names = [one.name for one in state.questions]
+            self._tasks = [one.task for one in state.questions]
+            self._choice = state.settings.policy, state.settings.model
+        self._method, self._models, self._choosing = method, list["Model"](), Lock()
 
     @property
     def model(self) -> Model:
+        """Made on first use, because an answer is stored without it."""
+        from crowdwise.campaign.model import models_of
+
+        with self._choosing:
+            if not self._models:
+                chosen = [self._method or task.method(*self._choice) for task in self._tasks]
+                self._models = models_of(chosen, self.store)
         return self._models[self.index]
 
-    def of(self, index: int) -> "Journal":
+    def of(self, index: int) -> Journal:
         view = Journal.__new__(Journal)
         view.__dict__, view.index = self.__dict__, index
         return view
 
-    def each(self) -> dict[str, "Journal"]:
+    def each(self) -> dict[str, Journal]:
         return {name: self.of(index) for index, name in enumerate(self.names)}
 
     def __enter__(self) -> Self:

@@ -6,15 +6,14 @@ import numpy as np
 import pandas as pd
 
 from crowdwise.campaign import pool
+from crowdwise.campaign.answers import admit
 from crowdwise.campaign.arguments import plain_ids
 from crowdwise.campaign.items import add_drawn, picked
 from crowdwise.campaign.journal import Journal
-from crowdwise.campaign.state import State
 from crowdwise.campaign.storage import records
 from crowdwise.data.codes import code_gold, code_labels, read_answers, read_gold
 from crowdwise.data.places import source
 from crowdwise.data.table import Table, Trusted
-from crowdwise.tasks.task import Task
 
 
 def add_gold(journal: Journal, gold: Trusted) -> None:
@@ -58,9 +57,3 @@ def add_labels(journal: Journal, labels: Table) -> int:
         if len(new):
             journal.add(records.LabelsAdded(new.item, new.annotator, new.value, confidence=new.confidence))
         return len(new)
-
-
-def admit(journal: Journal, state: State, task: Task) -> None:
-    """Record the classes that `task` has beyond the campaign's."""
-    if new := (task.classes or ())[state.task.n_classes :]:
-        journal.add(records.ClassesAdded(new))

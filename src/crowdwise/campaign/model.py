@@ -109,9 +109,11 @@ def loss_of(state: State) -> Loss:
     return lambda beliefs: state.task.expected_error(np.delete(beliefs, list(state.withdrawn), axis=0))
 
 
-def sharing_models(chosen: list[tuple[Method, Fit]], store: Store) -> list[Model]:
+def models_of(chosen: list[tuple[Method, Fit]], store: Store) -> list[Model]:
     """One for each question. Each is told what the others, fitted alone, have learned of the annotators."""
     alone = [Model(*one, store) for one in chosen]
+    if len(alone) == 1:
+        return alone
 
     @lru_cache(1)
     def known(state: State, revision: int) -> list[Elsewhere]:

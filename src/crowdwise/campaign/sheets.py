@@ -1,19 +1,19 @@
 """The sheet of requests that goes out, and comes back filled in."""
 
+from __future__ import annotations
+
 import math
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from crowdwise.campaign.answers import Receipt, Rows, number_of, record_all
-from crowdwise.campaign.items import visible_columns
 from crowdwise.campaign.journal import Journal
-from crowdwise.campaign.requests import Request
 from crowdwise.campaign.state import RequestState, State
 from crowdwise.data.confidences import confidences
 from crowdwise.data.names import key
@@ -25,10 +25,15 @@ from crowdwise.errors import InputError
 from crowdwise.features.visibility import pair_text_columns, text_columns
 from crowdwise.formats.grid import PADDING
 
+if TYPE_CHECKING:
+    from crowdwise.campaign.requests import Request
+
 _OWN_COLUMNS = ("request", "item", "annotator")
 
 
 def hidden_text(journal: Journal) -> list[Hashable]:
+    from crowdwise.campaign.items import visible_columns
+
     with journal.reading() as state:
         return [
             name for name in visible_columns(journal).hidden if state.items[name].dtype.kind not in "biuf"
@@ -36,6 +41,8 @@ def hidden_text(journal: Journal) -> list[Hashable]:
 
 
 def sheet_of(journal: Journal, requests: Sequence[Request]) -> pd.DataFrame:
+    from crowdwise.campaign.items import visible_columns
+
     own = [(request.id, request.item, request.annotator) for request in requests]
     with journal.reading() as state:
         if state.task.compares:

@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from crowdwise.data.table import Ints, Labels
 
@@ -69,6 +67,9 @@ def sides(labels: Labels) -> tuple[Ints, Ints]:
 
 def joined(labels: Labels) -> Ints:
     """A number for each item, shared by those that a chain of comparisons joins. The largest set has 0."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     graph = coo_array((np.ones(len(labels), bool), sides(labels)), (labels.n_items,) * 2)
     part = connected_components(graph, directed=False)[1]
     return np.argsort(np.argsort(-np.bincount(part), kind="stable"))[part]

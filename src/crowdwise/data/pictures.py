@@ -1,15 +1,20 @@
 """The column that names the items' pictures, and opening one safely."""
 
+from __future__ import annotations
+
 import io
 import warnings
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from PIL import Image, ImageOps
 
 from crowdwise.data.media import TYPES
 from crowdwise.errors import InputError
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 COLUMN = "picture_file"
 """It holds full paths. The files that any other column names are never opened for a model or a report."""
@@ -48,6 +53,8 @@ def decoded(content: bytes) -> Image.Image:
 
     Saved models and the cache rest on this, so what it returns may never change.
     """
+    from PIL import Image, ImageOps
+
     large = Unreadable(f"it has over {MOST_PIXELS:,} pixels")
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(content), "r", _FORMATS) as file:

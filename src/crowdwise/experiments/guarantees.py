@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from crowdwise.campaign.campaign import Campaign
 from crowdwise.data.places import source
@@ -15,6 +14,7 @@ from crowdwise.data.table import Id
 from crowdwise.errors import InputError
 from crowdwise.experiments.blocs import three_tiers
 from crowdwise.experiments.parallel import Progress, in_parallel
+from crowdwise.models.threads import one_thread
 from crowdwise.tasks.task import Task
 
 BATCHES = 20
@@ -66,7 +66,7 @@ class Recording:
             if (name := f"truth{k or ''}") not in set(labels["annotator"])
         )
         task = self.task.admitting(self.labels["label"], source(self.labels, "labels"))
-        with threadpool_limits(1):
+        with one_thread():
             campaign = Campaign.create(
                 items=list(ids) if self.items is None else self.items.loc[self.items.index.isin(ids)],
                 task=self.task.name,

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from joblib import Parallel, delayed, parallel_config
-from threadpoolctl import threadpool_limits
+
+from crowdwise.models.threads import one_thread
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
@@ -28,5 +29,5 @@ def in_parallel(jobs: Sequence[Callable[[], T]], progress: Progress | None = Non
 
 def _alone(job: Callable[[], T]) -> T:
     """With one BLAS thread the result is the same wherever it runs. Its chains stay in its process."""
-    with threadpool_limits(1), parallel_config("threading"):
+    with one_thread(), parallel_config("threading"):
         return job()

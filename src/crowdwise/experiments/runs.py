@@ -9,13 +9,13 @@ from itertools import count, takewhile
 from typing import Any
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from crowdwise.campaign.campaign import Campaign
 from crowdwise.campaign.money.amounts import money
 from crowdwise.errors import InputError
 from crowdwise.experiments.crowds import Trial
 from crowdwise.experiments.parallel import Progress, in_parallel
+from crowdwise.models.threads import one_thread
 
 SMALLEST_BATCH = 10
 BATCH_SHARE = 0.05
@@ -91,7 +91,7 @@ def run(
 
     One thread, so that the result is the same however many runs share the machine.
     """
-    with threadpool_limits(1):
+    with one_thread():
         campaign, rows = start(trial, policy, basis), []
         bought: list[tuple[Any, Any, Any]] = []
         for mark in checkpoints(labels):

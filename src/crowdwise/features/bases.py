@@ -1,9 +1,6 @@
 """Non-linear bases, as functions of the distances from standardised rows to some centres."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
-from scipy.special import expit
-from sklearn.cluster import KMeans
 
 from crowdwise.data.table import Floats
 
@@ -14,6 +11,8 @@ LEAST_STRENGTH = 1e-9
 
 def find_centres(rows: Floats, count: int, rng: np.random.Generator) -> Floats:
     """k-means centres, or the distinct rows themselves if there are no more than `count`."""
+    from sklearn.cluster import KMeans
+
     distinct = np.unique(rows.round(9), axis=0)
     if len(distinct) <= count:
         return distinct
@@ -23,6 +22,8 @@ def find_centres(rows: Floats, count: int, rng: np.random.Generator) -> Floats:
 
 def sigmoid(distances: Floats, width: float) -> Floats:
     """1 / (1 + exp(−‖x − R‖ / s)), from Padmanabhan et al. (2016), section 6.1."""
+    from scipy.special import expit
+
     return expit(distances / width)
 
 
@@ -44,6 +45,8 @@ def nystrom_projection(activations: Floats, centres: Floats, width: float) -> Fl
     One common factor brings the total variance to that of the standardised columns. Scaling each component
     apart would give the roughest functions as much prior weight as the smoothest.
     """
+    from scipy.spatial.distance import cdist
+
     strength, directions = np.linalg.eigh(gaussian(cdist(centres, centres), width))
     kept = strength > LEAST_STRENGTH * strength[-1]
     # An eigenvector's sign is arbitrary. Fix it by a direction that no symmetry of the data will share.

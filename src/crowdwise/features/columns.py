@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
-from sklearn.utils import check_array
 
 from crowdwise.data.codes import check_ids
 from crowdwise.data.places import source
@@ -24,6 +22,9 @@ from crowdwise.features.vectors import gathered, spread
 
 def as_items(items: object) -> pd.DataFrame:
     """A frame indexed by id. A column named `item` holds the ids; an array's ids are its row positions."""
+    from scipy.sparse import issparse
+    from sklearn.utils import check_array
+
     if isinstance(items, pd.DataFrame):
         return spread(items.set_index("item") if "item" in items.columns else items)
     try:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from crowdwise.data.table import Floats
 
@@ -26,6 +25,8 @@ class Dinov2:
 
     def __call__(self, pixels: Floats) -> Floats:
         """From 3 × height × width to the class token after the last layer."""
+        from scipy.special import ndtr
+
         tokens = self._tokens(pixels)
         for layer in (f"encoder.layer.{k}." for k in range(self._layers)):
             seen = self._attention(self._norm(tokens, layer + "norm1"), layer + "attention.")

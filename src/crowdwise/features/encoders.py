@@ -5,7 +5,6 @@ from typing import ClassVar, Protocol, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.preprocessing import OneHotEncoder
 
 from crowdwise.data.table import Floats
 from crowdwise.features import cells
@@ -86,6 +85,8 @@ class Categories(Encoder):
 
     @classmethod
     def of(cls, position: int, column: pd.Series) -> Self:
+        from sklearn.preprocessing import OneHotEncoder
+
         keys = np.array(cells.category_keys(column), dtype=object)[:, None]
         encoder = OneHotEncoder(min_frequency=2, max_categories=MOST_CATEGORIES + 1).fit(keys)
         rare = encoder.infrequent_categories_[0]

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from crowdwise.data.blocks import blocks, joined
 from crowdwise.data.table import Floats, Ints, Labels
@@ -80,6 +79,8 @@ class FeatureMap:
         return joined(lambda some: [self._mapped(raw[some])], len(raw), raw.shape[1] + len(self.centres))[0]
 
     def _mapped(self, raw: Floats) -> Floats:
+        from scipy.spatial.distance import cdist
+
         rows = (raw if len(self.columns) == raw.shape[1] else raw[:, self.columns]) - self.mean
         rows /= self.sd
         rows[np.isnan(rows)] = 0  # A new item's gap, in a column that had none, is taken to be the mean.
@@ -100,6 +101,8 @@ def learn_feature_map(
 
     With `emphasis`, the columns' sds are in those proportions, and their mean variance is still 1.
     """
+    from scipy.spatial.distance import cdist
+
     kind = choose(BASES, basis, "basis")
     linear = _standardiser(raw)
     if emphasis is not None and len(kept := emphasis[linear.columns]):

@@ -1,13 +1,17 @@
 """From a picture to the pixels that a model was trained on."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from PIL import Image
 
 from crowdwise.data.table import Floats
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 LONGEST = 32
 """Times the shorter side. Resized whole, a longer strip could fill the memory."""
@@ -30,6 +34,8 @@ class Framing:
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self:
         """From a preprocessor_config.json. Raises LookupError, TypeError or ValueError for a strange one."""
+        from PIL import Image
+
         given = settings["size"]
         size = given if isinstance(given, int) else given.get("shortest_edge") or _sides(given)
         crop = _sides(size)

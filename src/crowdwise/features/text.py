@@ -12,9 +12,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
-from sklearn.decomposition import PCA, TruncatedSVD
-from sklearn.feature_extraction.text import TfidfVectorizer
 
 from crowdwise.data.table import Floats, Ints
 from crowdwise.features import cells
@@ -63,6 +60,8 @@ def _count(most: int, texts: int, dimensions: int) -> int:
 
 def main_directions(vectors: Floats, most: int) -> tuple[Floats, Floats]:
     """The mean of some embeddings, and their principal axes as columns."""
+    from sklearn.decomposition import PCA
+
     pca = PCA(_count(most, *vectors.shape), svd_solver="covariance_eigh").fit(vectors)
     return pca.mean_, pca.components_.T.astype(np.float32)
 
@@ -87,6 +86,9 @@ class Words(Components):
 
     @classmethod
     def of(cls, position: int, column: pd.Series, most: int) -> Self:
+        from sklearn.decomposition import TruncatedSVD
+        from sklearn.feature_extraction.text import TfidfVectorizer
+
         texts = sample(cells.texts(column))
         tfidf = TfidfVectorizer(analyzer=words, min_df=2, max_features=MOST_WORDS, sublinear_tf=True)
         weights = tfidf.fit_transform(texts).astype(np.float32)
@@ -95,6 +97,8 @@ class Words(Components):
         return cls(position, tfidf.get_feature_names_out().tolist(), tfidf.idf_, directions)
 
     def __call__(self, column: pd.Series) -> Floats:
+        from scipy.sparse import csr_array
+
         texts, rows = _distinct(column)
         codes = {word: code for code, word in enumerate(self.vocabulary)}
         found = [[codes[word] for word in words(text) if word in codes] for text in texts]

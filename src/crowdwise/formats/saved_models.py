@@ -26,14 +26,7 @@ from crowdwise.estimators.regressor import CrowdRegressor
 from crowdwise.estimators.scale import ScaleClassifier
 from crowdwise.estimators.target import SharedBiasClassifier
 from crowdwise.estimators.ticks import TicksClassifier
-from crowdwise.features.columns import Columns
-from crowdwise.features.embeddings import SentenceModel
-from crowdwise.features.encoders import Categories, Dates, Gaps
-from crowdwise.features.feature_map import FeatureMap
-from crowdwise.features.framing import Framing
-from crowdwise.features.picture_model import PictureModel
-from crowdwise.features.pictures import Pictures
-from crowdwise.features.text import Sentences, Words
+from crowdwise.formats.feature_kinds import FEATURE_KINDS
 from crowdwise.formats.files import write_file
 from crowdwise.formats.plain import flatten, rebuild
 from crowdwise.models.classes.regression import SoftmaxPredictor
@@ -61,24 +54,14 @@ ESTIMATORS: dict[str, type] = {
     "TicksClassifier": TicksClassifier,
 }
 RECORDS: dict[str, type] = {
+    **FEATURE_KINDS,
     "bias-predictor": BiasPredictor,
-    "categories": Categories,
-    "columns": Columns,
-    "dates": Dates,
     "error": Error,
-    "feature-map": FeatureMap,
     "fitted": Fitted,
-    "framing": Framing,
-    "gaps": Gaps,
     "linear-predictor": LinearPredictor,
-    "picture-model": PictureModel,
-    "pictures": Pictures,
     "regression-prior": RegressionPrior,
     "report": Report,
-    "sentence-model": SentenceModel,
-    "sentences": Sentences,
     "softmax-predictor": SoftmaxPredictor,
-    "words": Words,
 }
 
 _ARRAYS = re.compile(r"model-[0-9a-f]{16}\.npz")

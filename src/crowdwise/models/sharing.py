@@ -11,7 +11,6 @@ unrelated ones next to nothing. A question's own labels never come back to it.
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.special import ndtri, softmax
 
 from crowdwise.data.table import Array, Elsewhere, Floats
 from crowdwise.models.posterior import INTERVAL
@@ -25,6 +24,7 @@ LEAST_VARIANCE = 1e-3
 
 def elsewhere(figures: Sequence[Mapping[str, Array]], spreads: Sequence[float]) -> list[Elsewhere]:
     """For each question, from every question's annotators' table, with the same rows, and its labels' sd."""
+    from scipy.special import ndtri
 
     def column(name: str) -> Floats:
         found = np.array([one.get(name, np.full(len(one["labels"]), np.nan)) for one in figures], np.float64)
@@ -48,6 +48,8 @@ def elsewhere(figures: Sequence[Mapping[str, Array]], spreads: Sequence[float]) 
 def _predicted(values: Floats, noise: Floats) -> tuple[Floats, Floats]:
     """Questions x annotators, of variance 1 and NaN where unknown: each row's mean given the other rows, and
     the share of its variance that this explains. It is averaged over COMMON by the evidence for each."""
+    from scipy.special import softmax
+
     known, common = np.isfinite(values + noise), COMMON[:, None, None]
     weight, values = np.where(known, 1 / (1 - common + np.nan_to_num(noise)), 0), np.where(known, values, 0)
     mass, pull = weight.sum(axis=1, keepdims=True), (weight * values).sum(axis=1, keepdims=True)

@@ -8,7 +8,6 @@ import numpy as np
 from crowdwise.data.table import Floats
 from crowdwise.models.linear import LinearPredictor, with_intercept
 from crowdwise.models.posterior import Posterior, Predictor
-from crowdwise.models.published.inference import PublishedPosterior
 from crowdwise.planning.market import Pairs
 
 COMPARED = 30
@@ -33,6 +32,8 @@ def weight_variance(predictor: Predictor, features: Floats, usual: float) -> Flo
 
 def once_answered(posterior: Posterior, features: Floats, out: Pairs) -> LinearPredictor:
     """The published model's predictor with Λ += β x xᵀ for each request still out, whatever it will say."""
+    from crowdwise.models.published.inference import PublishedPosterior
+
     assert isinstance(posterior, PublishedPosterior)
     predictor, rows = posterior.predictor, with_intercept(features[out.item])
     added = (rows.T * posterior.precision[out.annotator]) @ rows

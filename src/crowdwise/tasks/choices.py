@@ -15,8 +15,6 @@ from crowdwise.data.places import blank, refuse
 from crowdwise.data.table import Array, Beliefs, Floats, Gold, Ints
 from crowdwise.errors import InputError
 from crowdwise.models.posterior import Posterior
-from crowdwise.planning.information import Tables
-from crowdwise.planning.next_label import cautious_beliefs, class_doubts_after
 from crowdwise.tasks.task import Class, Control, Task
 
 LONGEST_NAME = 100
@@ -101,6 +99,9 @@ class Choices(Task):
         return np.eye(width)[values.astype(np.int64)]
 
     def cautious(self, posterior: Posterior) -> Beliefs:
+        from crowdwise.planning.information import Tables
+        from crowdwise.planning.next_label import cautious_beliefs
+
         return cautious_beliefs(posterior) if isinstance(posterior, Tables) else posterior.consensus()
 
     def doubts(self, beliefs: Beliefs, tolerance: float | None) -> Floats:
@@ -109,6 +110,9 @@ class Choices(Task):
     def doubts_after(
         self, posterior: Posterior, items: Ints, annotators: Ints, tolerance: float | None
     ) -> list[tuple[Floats, Floats]]:
+        from crowdwise.planning.information import Tables
+        from crowdwise.planning.next_label import class_doubts_after
+
         assert isinstance(posterior, Tables)
         return class_doubts_after(posterior, items, annotators)
 

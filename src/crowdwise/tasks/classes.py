@@ -1,36 +1,32 @@
 """The task `class`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
-from crowdwise.assurance import habits
 from crowdwise.assurance.review import Review
 from crowdwise.data.places import blank, refuse, shown
 from crowdwise.data.table import Bools, Evidence, Labels
 from crowdwise.errors import InputError
 from crowdwise.features.feature_map import Targets, vote_shares
-from crowdwise.models.classes.dependent import fit_dependent
-from crowdwise.models.classes.inference import fit_classes
-from crowdwise.models.classes.majority import fit_majority
-from crowdwise.models.classes.posterior import ClassPosterior
 from crowdwise.models.posterior import Fit, cold
-from crowdwise.pay.classes import check_classes
-from crowdwise.pay.rules import Assessment, Band, Rule, by_quality
-from crowdwise.planning import simple
-from crowdwise.planning.information import mistakes_removed, most_information
 from crowdwise.planning.market import Pairs
 from crowdwise.planning.policy import Method, Situation
 from crowdwise.planning.shortlist import BY_LOT
 from crowdwise.tasks.choices import Choices
-from crowdwise.tasks.task import Class, Task, Words
+from crowdwise.tasks.task import Class, Task, Words, deferred
 
-MOST_CLASSES = 200
-"""Each annotator has a classes x classes table, and more than this are nearly always a mistake."""
+if TYPE_CHECKING:
+    from crowdwise.pay.rules import Assessment, Band, Rule
+
+MOST_CLASSES = 2_000
+"""More than this are nearly always a mistake."""
 _FEW = 7
 """Fewer different answers than this could be the classes of a small trial."""
 
@@ -44,17 +40,34 @@ class Classes(Choices):
         verdict="The combined answer is wrong for {error} of the items.",
         quality="It is a hard scale: with two even classes, being right 90% of the time scores 0.53.",
     )
-    models: ClassVar[Mapping[str, Fit]] = cold(
-        default=fit_dependent, independent=fit_classes, majority=fit_majority
-    )
-    methods: ClassVar[Mapping[str, Method]] = {
-        "default": Method(most_information, ("default", "independent")),
-        "random": Method(simple.random, draw=BY_LOT),
-        "usual": Method(simple.usual, ("majority",), BY_LOT),
-    }
-    pay_rules: ClassVar[Mapping[str, Rule]] = {"default": partial(by_quality, check_classes)}
     # The same care shows as a lower quality than with numbers: on two even classes, 63% and 85% right.
     band = 0.05, 0.40
+
+    @deferred
+    def models(cls) -> Mapping[str, Fit]:
+        from crowdwise.models.classes.dependent import fit_dependent
+        from crowdwise.models.classes.inference import fit_classes
+        from crowdwise.models.classes.majority import fit_majority
+
+        return cold(default=fit_dependent, independent=fit_classes, majority=fit_majority)
+
+    @deferred
+    def methods(cls) -> Mapping[str, Method]:
+        from crowdwise.planning import simple
+        from crowdwise.planning.information import most_information
+
+        return {
+            "default": Method(most_information, ("default", "independent")),
+            "random": Method(simple.random, draw=BY_LOT),
+            "usual": Method(simple.usual, ("majority",), BY_LOT),
+        }
+
+    @deferred
+    def pay_rules(cls) -> Mapping[str, Rule]:
+        from crowdwise.pay.classes import check_classes
+        from crowdwise.pay.rules import by_quality
+
+        return {"default": partial(by_quality, check_classes)}
 
     def declaring(self, classes: Iterable[Class] | None, ends: Iterable[float] | None) -> Self:
         if ends is not None:
@@ -82,8 +95,8 @@ class Classes(Choices):
             refuse(new, new.isin(odd).to_numpy(), where, lambda cell: f"{cell} is not a class. {advice}")
         if len(self.names) + len(names) > MOST_CLASSES:
             raise InputError(
-                f"{where} has {len(self.names) + len(names):,} different answers, and at most {MOST_CLASSES} "
-                "classes are supported. Check that this is the column of labels."
+                f"{where} has {len(self.names) + len(names):,} different answers, and at most "
+                f"{MOST_CLASSES:,} classes are supported. Check that this is the column of labels."
             )
         return replace(self, names=self.names + tuple(sorted(names, key=lambda n: (isinstance(n, str), n))))
 
@@ -122,6 +135,9 @@ class Classes(Choices):
     def error_after(
         self, now: float, situation: Situation, coming: Pairs, rng: np.random.Generator
     ) -> float | None:
+        from crowdwise.models.classes.posterior import ClassPosterior
+        from crowdwise.planning.information import mistakes_removed
+
         if situation.goal == "labels" and isinstance(posterior := situation.posterior(), ClassPosterior):
             return max(now - mistakes_removed(posterior, coming, rng), 0)
         return None
@@ -139,6 +155,8 @@ class Classes(Choices):
         return super().assess(rule, replace(evidence, labels=labels, gold=gold), band, unpaid, rng)
 
     def habits(self, review: Review) -> dict[object, list[str]]:
+        from crowdwise.assurance import habits
+
         return habits.of_classes(review)
 
 

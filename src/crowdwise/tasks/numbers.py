@@ -1,17 +1,17 @@
 """The task `number`."""
 
+from __future__ import annotations
+
 import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
-from crowdwise.assurance import habits
 from crowdwise.assurance.agreement import Agreement, interval_agreement
 from crowdwise.assurance.error import Error, root_mean_square
 from crowdwise.assurance.review import Review
@@ -30,21 +30,14 @@ from crowdwise.data.spelling import whole_numbers
 from crowdwise.data.table import Array, Beliefs, Bools, Floats, Gold, Ints, Labels
 from crowdwise.errors import InputError
 from crowdwise.features.feature_map import Targets, median_labels
-from crowdwise.models.numbers.inference import fit_numbers
-from crowdwise.models.numbers.mean import fit_mean
-from crowdwise.models.numbers.posterior import NumberPosterior
-from crowdwise.models.numbers.shared import fit_shared
 from crowdwise.models.posterior import Fit, Posterior, cold
-from crowdwise.models.published.inference import fit_published
-from crowdwise.pay.numbers import check_numbers
-from crowdwise.pay.rules import Rule, by_precision, by_quality
-from crowdwise.planning import published, simple
 from crowdwise.planning.market import Pairs
-from crowdwise.planning.next_label import sds_after
 from crowdwise.planning.policy import Method, Situation
 from crowdwise.planning.shortlist import BY_LOT, PUBLISHED
-from crowdwise.planning.variance import least_variance, variance_removed
-from crowdwise.tasks.task import Class, Control, Task, Words
+from crowdwise.tasks.task import Class, Control, Task, Words, deferred
+
+if TYPE_CHECKING:
+    from crowdwise.pay.rules import Rule
 
 MOST_STEPS = 10
 """A range of whole numbers up to this wide gets buttons or stars."""
@@ -68,23 +61,41 @@ class Numbers(Task):
         quality="Rating steadily too high or too low costs nothing where the model corrects for it.",
         pay="Rating everything a little high or low costs nothing.",
     )
-    models: ClassVar[Mapping[str, Fit]] = cold(
-        default=fit_shared, independent=fit_numbers, published=fit_published, mean=fit_mean
-    )
-    methods: ClassVar[Mapping[str, Method]] = {
-        "default": Method(least_variance, ("default", "independent")),
-        "random": Method(simple.random, draw=BY_LOT),
-        "usual": Method(simple.usual, ("mean",), BY_LOT),
-        "instance": Method(published.instance, ("published",), PUBLISHED),
-        "greedy": Method(published.greedy, ("published",), PUBLISHED),
-        "robust-ucb": Method(published.robust_ucb, ("published",), PUBLISHED),
-    }
-    pay_rules: ClassVar[Mapping[str, Rule]] = {
-        "default": partial(by_quality, check_numbers),
-        "published": by_precision,
-    }
     band = 0.15, 0.65
     needs_tolerance = True
+
+    @deferred
+    def models(cls) -> Mapping[str, Fit]:
+        from crowdwise.models.numbers.inference import fit_numbers
+        from crowdwise.models.numbers.mean import fit_mean
+        from crowdwise.models.numbers.shared import fit_shared
+        from crowdwise.models.published.inference import fit_published
+
+        return cold(default=fit_shared, independent=fit_numbers, published=fit_published, mean=fit_mean)
+
+    @deferred
+    def methods(cls) -> Mapping[str, Method]:
+        from crowdwise.planning import published, simple
+        from crowdwise.planning.variance import least_variance
+
+        return {
+            "default": Method(least_variance, ("default", "independent")),
+            "random": Method(simple.random, draw=BY_LOT),
+            "usual": Method(simple.usual, ("mean",), BY_LOT),
+            "instance": Method(published.instance, ("published",), PUBLISHED),
+            "greedy": Method(published.greedy, ("published",), PUBLISHED),
+            "robust-ucb": Method(published.robust_ucb, ("published",), PUBLISHED),
+        }
+
+    @deferred
+    def pay_rules(cls) -> Mapping[str, Rule]:
+        from crowdwise.pay.numbers import check_numbers
+        from crowdwise.pay.rules import by_precision, by_quality
+
+        return {
+            "default": partial(by_quality, check_numbers),
+            "published": by_precision,
+        }
 
     def declaring(self, classes: Iterable[Class] | None, ends: Iterable[float] | None) -> Self:
         if classes is not None:
@@ -184,6 +195,9 @@ class Numbers(Task):
     def doubts_after(
         self, posterior: Posterior, items: Ints, annotators: Ints, tolerance: float | None
     ) -> list[tuple[Floats, Floats]]:
+        from crowdwise.models.numbers.posterior import NumberPosterior
+        from crowdwise.planning.next_label import sds_after
+
         assert isinstance(posterior, NumberPosterior)
         largest, sure = float(posterior.consensus()[:, 1].max(initial=0)), np.ones((1, len(items)))
         return [
@@ -215,6 +229,9 @@ class Numbers(Task):
     def error_after(
         self, now: float, situation: Situation, coming: Pairs, rng: np.random.Generator
     ) -> float | None:
+        from crowdwise.models.numbers.posterior import NumberPosterior
+        from crowdwise.planning.variance import variance_removed
+
         if not isinstance(posterior := situation.posterior(), NumberPosterior):
             return None
         return math.sqrt(max(now**2 - variance_removed(posterior, situation.goal, coming), 0))
@@ -253,6 +270,8 @@ class Numbers(Task):
         return f"give or take {figure(sure)}"
 
     def habits(self, review: Review) -> dict[object, list[str]]:
+        from crowdwise.assurance import habits
+
         return habits.of_numbers(review, lambda answer: self.shown(answer, review))
 
     def in_scale(self, error: float, review: Review) -> str:
@@ -261,6 +280,8 @@ class Numbers(Task):
 
 
 def _doubts(sd: Floats, tolerance: float | None, largest: float) -> Floats:
+    from scipy.special import ndtr
+
     return (
         (sd / (largest or 1)) ** 2
         if tolerance is None

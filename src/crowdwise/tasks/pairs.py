@@ -1,13 +1,13 @@
 """The task `pair`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
-from scipy.stats import kendalltau, spearmanr
 
 from crowdwise.assurance.agreement import Agreement, nominal_agreement
 from crowdwise.assurance.review import Review
@@ -16,16 +16,14 @@ from crowdwise.data.pairing import by_pair
 from crowdwise.data.places import refuse
 from crowdwise.data.table import Array, Beliefs, Floats, Labels
 from crowdwise.errors import InputError
-from crowdwise.models.pairs.inference import fit_pairs
-from crowdwise.models.pairs.posterior import DISORDER, GROUP, RANK, RANK_HIGH, RANK_LOW, SCORE, SD
 from crowdwise.models.posterior import Fit, cold
-from crowdwise.pay.pairs import by_comparison
-from crowdwise.pay.rules import Rule
-from crowdwise.planning import pairs
 from crowdwise.planning.policy import Method
 from crowdwise.planning.shortlist import BY_LOT
 from crowdwise.tasks.numbers import Numbers
-from crowdwise.tasks.task import Class, Control, Task, Words
+from crowdwise.tasks.task import Class, Control, Task, Words, deferred
+
+if TYPE_CHECKING:
+    from crowdwise.pay.rules import Rule
 
 ANSWERS = ("left", "tie", "right")
 """Coded as 1, 0 and -1."""
@@ -50,12 +48,6 @@ class Pairs(Task):
         subject="which of two random items is better",
         unit="pair",
     )
-    models: ClassVar[Mapping[str, Fit]] = cold(default=fit_pairs)
-    methods: ClassVar[Mapping[str, Method]] = {
-        "default": Method(pairs.most_telling),
-        "random": Method(pairs.random, draw=BY_LOT),
-    }
-    pay_rules: ClassVar[Mapping[str, Rule]] = {"default": by_comparison}
     band = 0.05, 0.40
     lacks: ClassVar[Mapping[str, str]] = {
         "guarantee": "A ranking takes no guarantee: that is a promise about each item's own label, which an "
@@ -68,6 +60,27 @@ class Pairs(Task):
         "pool": "Pairs are chosen among the items of a table, and not from a pool. Give a table.",
         "simulation": "There is no simulated crowd for pairs. `replay` tries policies on recorded ones.",
     }
+
+    @deferred
+    def models(cls) -> Mapping[str, Fit]:
+        from crowdwise.models.pairs.inference import fit_pairs
+
+        return cold(default=fit_pairs)
+
+    @deferred
+    def methods(cls) -> Mapping[str, Method]:
+        from crowdwise.planning import pairs
+
+        return {
+            "default": Method(pairs.most_telling),
+            "random": Method(pairs.random, draw=BY_LOT),
+        }
+
+    @deferred
+    def pay_rules(cls) -> Mapping[str, Rule]:
+        from crowdwise.pay.pairs import by_comparison
+
+        return {"default": by_comparison}
 
     def declaring(self, classes: Iterable[Class] | None, ends: Iterable[float] | None) -> Self:
         if classes is not None or ends is not None:
@@ -118,6 +131,8 @@ class Pairs(Task):
         return "Choices", {"choice": "single-radio", "showInline": "true"}
 
     def describe(self, beliefs: Beliefs) -> dict[str, Array]:
+        from crowdwise.models.pairs.posterior import RANK, RANK_HIGH, RANK_LOW, SCORE, SD
+
         columns: dict[str, Any] = {"estimate": beliefs[:, SCORE], "sd": beliefs[:, SD]}
         if beliefs.shape[1] > RANK:
             ranks = {"rank": RANK, "rank_low": RANK_LOW, "rank_high": RANK_HIGH}
@@ -128,6 +143,10 @@ class Pairs(Task):
 
     def errors(self, beliefs: Beliefs, truth: Floats) -> dict[str, float]:
         """Of the pairs of one group whose truths differ. Equal scores count as half wrong."""
+        from scipy.stats import kendalltau, spearmanr
+
+        from crowdwise.models.pairs.posterior import GROUP, SCORE
+
         groups = beliefs[:, GROUP] if beliefs.shape[1] > GROUP else np.zeros(len(truth))
         table, found = pd.DataFrame({"score": beliefs[:, SCORE], "truth": truth}), []
         for _, one in table.groupby(groups):
@@ -143,6 +162,10 @@ class Pairs(Task):
         return {"error": error, "rank_correlation": float(correlation.mean())}
 
     def expected_error(self, beliefs: Beliefs) -> float:
+        from scipy.special import ndtr
+
+        from crowdwise.models.pairs.posterior import DISORDER, GROUP, SCORE, SD
+
         if beliefs.shape[1] > DISORDER:
             paired = beliefs[~np.isnan(beliefs[:, DISORDER])]
             others = paired[:, GROUP].astype(np.int64)

@@ -1,15 +1,16 @@
 """The task `scale`."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
-from crowdwise.assurance import habits
 from crowdwise.assurance.agreement import Agreement, ordinal_agreement
 from crowdwise.assurance.review import Review
 from crowdwise.data.names import listed
@@ -18,18 +19,15 @@ from crowdwise.data.places import blank, refuse
 from crowdwise.data.table import Array, Beliefs, Floats, Labels
 from crowdwise.errors import InputError
 from crowdwise.features.feature_map import Targets, median_labels
-from crowdwise.models.classes.majority import fit_majority
 from crowdwise.models.posterior import Fit, cold
-from crowdwise.models.scales.inference import fit_scale
-from crowdwise.pay.numbers import check_numbers
-from crowdwise.pay.rules import Rule, by_quality
-from crowdwise.planning import simple
-from crowdwise.planning.information import most_information
 from crowdwise.planning.policy import Method
 from crowdwise.planning.shortlist import BY_LOT
 from crowdwise.tasks.choices import Choices
 from crowdwise.tasks.numbers import Numbers
-from crowdwise.tasks.task import Class, Control, Words
+from crowdwise.tasks.task import Class, Control, Words, deferred
+
+if TYPE_CHECKING:
+    from crowdwise.pay.rules import Rule
 
 MOST_GRADES = 21
 _NUMBER = r"[-+]?[0-9]+(?:\.[0-9]+)?"
@@ -50,15 +48,33 @@ class Scale(Choices):
         quality="Grading steadily too high or too low costs little, because the model corrects for it.",
         pay="Grading everything a little high or low costs nothing.",
     )
-    models: ClassVar[Mapping[str, Fit]] = cold(default=fit_scale, majority=fit_majority)
-    methods: ClassVar[Mapping[str, Method]] = {
-        "default": Method(most_information),
-        "random": Method(simple.random, draw=BY_LOT),
-        "usual": Method(simple.usual, ("majority",), BY_LOT),
-    }
-    # As numbers, a near miss is nearly right, and one's own thresholds are no mistake.
-    pay_rules: ClassVar[Mapping[str, Rule]] = {"default": partial(by_quality, check_numbers)}
     band = Numbers.band
+
+    @deferred
+    def models(cls) -> Mapping[str, Fit]:
+        from crowdwise.models.classes.majority import fit_majority
+        from crowdwise.models.scales.inference import fit_scale
+
+        return cold(default=fit_scale, majority=fit_majority)
+
+    @deferred
+    def methods(cls) -> Mapping[str, Method]:
+        from crowdwise.planning import simple
+        from crowdwise.planning.information import most_information
+
+        return {
+            "default": Method(most_information),
+            "random": Method(simple.random, draw=BY_LOT),
+            "usual": Method(simple.usual, ("majority",), BY_LOT),
+        }
+
+    @deferred
+    def pay_rules(cls) -> Mapping[str, Rule]:
+        # As numbers, a near miss is nearly right, and one's own thresholds are no mistake.
+        from crowdwise.pay.numbers import check_numbers
+        from crowdwise.pay.rules import by_quality
+
+        return {"default": partial(by_quality, check_numbers)}
 
     def declaring(self, classes: Iterable[Class] | None, ends: Iterable[float] | None) -> Self:
         if ends is not None:
@@ -128,6 +144,8 @@ class Scale(Choices):
         return median_labels(labels)
 
     def habits(self, review: Review) -> dict[object, list[str]]:
+        from crowdwise.assurance import habits
+
         return habits.of_grades(review, self.names)
 
     @property

@@ -1,18 +1,19 @@
 """Classes with a target: there is no one truth, and the answers of one annotator are predicted (BBMC)."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING
 
-from crowdwise.assurance import habits
 from crowdwise.assurance.review import Review
 from crowdwise.models.posterior import Fit
-from crowdwise.models.target.inference import fit_bias
-from crowdwise.pay.rules import Rule, by_reading
-from crowdwise.planning import shift
 from crowdwise.planning.policy import Method
 from crowdwise.tasks.classes import Classes
-from crowdwise.tasks.task import Words
+from crowdwise.tasks.task import Words, deferred
+
+if TYPE_CHECKING:
+    from crowdwise.pay.rules import Rule
 
 
 @dataclass(frozen=True)
@@ -26,17 +27,34 @@ class Target(Classes):
         subject="the answer of {target}",
         doubtful="The features leave it most open what {target} would answer for these.",
     )
-    models: ClassVar[Mapping[str, Fit]] = {"default": fit_bias, "majority": Classes.models["majority"]}
-    methods: ClassVar[Mapping[str, Method]] = {
-        **Classes.methods,
-        "default": Method(shift.default_shift),
-        "perturbed-chain": Method(shift.perturbed_chain),
-        "reweighting": Method(shift.reweighting),
-    }
-    pay_rules: ClassVar[Mapping[str, Rule]] = {"default": by_reading}
+
+    @deferred
+    def models(cls) -> Mapping[str, Fit]:
+        from crowdwise.models.target.inference import fit_bias
+
+        return {"default": fit_bias, "majority": Classes.models["majority"]}
+
+    @deferred
+    def methods(cls) -> Mapping[str, Method]:
+        from crowdwise.planning import shift
+
+        return {
+            **Classes.methods,
+            "default": Method(shift.default_shift),
+            "perturbed-chain": Method(shift.perturbed_chain),
+            "reweighting": Method(shift.reweighting),
+        }
+
+    @deferred
+    def pay_rules(cls) -> Mapping[str, Rule]:
+        from crowdwise.pay.rules import by_reading
+
+        return {"default": by_reading}
 
     def without_target(self) -> Classes:
         return Classes(self.names, self.declared)
 
     def habits(self, review: Review) -> dict[object, list[str]]:
+        from crowdwise.assurance import habits
+
         return habits.beside_target(review)

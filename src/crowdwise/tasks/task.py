@@ -1,10 +1,13 @@
 """What a task must say of its kind of answer. docs/architecture.md shows how to write one."""
 
+from __future__ import annotations
+
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Self
+from functools import cache
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,12 +21,15 @@ from crowdwise.data.table import Array, Beliefs, Bools, Evidence, Floats, Gold, 
 from crowdwise.errors import InputError, choose
 from crowdwise.features.feature_map import Targets
 from crowdwise.models.posterior import Fit, Posterior
-from crowdwise.pay.rules import Assessment, Band, Rule
 from crowdwise.planning.market import Pairs
 from crowdwise.planning.policy import Method, Situation
 from crowdwise.planning.shortlist import BY_LOT
 
+if TYPE_CHECKING:
+    from crowdwise.pay.rules import Assessment, Band, Rule
+
 Class = str | int | float | bool
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,19 @@ class Words:
     )
 
 
+class deferred(Generic[T]):
+    """A class's attribute that is made when it is first read.
+
+    Models, policies and pay rules need SciPy, which takes longer to import than an answer takes to store.
+    """
+
+    def __init__(self, make: Callable[[Any], T]) -> None:
+        self._make = cache(make)
+
+    def __get__(self, instance: object, owner: type) -> T:
+        return self._make(owner)
+
+
 class Task(ABC):
     """A subclass is a frozen dataclass, which is saved with a model under the name `stored_as`.
 
@@ -79,12 +98,12 @@ class Task(ABC):
     name: ClassVar[str]
     stored_as: ClassVar[str]
     words: ClassVar[Words]
-    methods: ClassVar[Mapping[str, Method]]
+    methods: ClassVar[deferred[Mapping[str, Method]]]
     """By the name of the policy."""
-    models: ClassVar[Mapping[str, Fit]]
-    predictors: ClassVar[Mapping[str, type]] = {}
+    models: ClassVar[deferred[Mapping[str, Fit]]]
+    predictors: ClassVar[deferred[Mapping[str, type]]] = deferred(lambda _: {})
     """Any kinds of predictor that are its models' own, by the names that they are saved under."""
-    pay_rules: ClassVar[Mapping[str, Rule]]
+    pay_rules: ClassVar[deferred[Mapping[str, Rule]]]
     band: ClassVar[Band]
     """The quality at which the bonus starts and is whole, unless the owner says otherwise."""
     needs_tolerance: ClassVar[bool] = False
@@ -147,7 +166,7 @@ class Task(ABC):
         """This task without its declared range or list, which a truth need not keep to."""
         return self
 
-    def of_truth(self) -> "Task":
+    def of_truth(self) -> Task:
         """The task that reads an item's truth."""
         return self
 
@@ -164,10 +183,10 @@ class Task(ABC):
         """Whether a list that was not declared can grow without changing the codes of earlier answers."""
         return self.classes is None or self.is_open
 
-    def with_target(self) -> "Task":
+    def with_target(self) -> Task:
         raise InputError("A target is for classes. Leave it out, or choose the task 'class'.")
 
-    def without_target(self) -> "Task":
+    def without_target(self) -> Task:
         return self
 
     # Reading and storing

@@ -1,15 +1,16 @@
 """The task `ticks`."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
-from crowdwise.assurance import habits
 from crowdwise.assurance.review import Review
 from crowdwise.assurance.shares import Shares, class_shares
 from crowdwise.data import ticks
@@ -21,17 +22,13 @@ from crowdwise.data.ticks import JOINER, NONE
 from crowdwise.errors import InputError
 from crowdwise.features.feature_map import Targets
 from crowdwise.models.posterior import Fit, Posterior, cold
-from crowdwise.models.ticks.inference import fit_ticks
-from crowdwise.models.ticks.majority import fit_ticks_majority
-from crowdwise.models.ticks.posterior import TicksPosterior, TicksPredictor
-from crowdwise.pay.rules import Rule, by_quality
-from crowdwise.pay.ticks import check_ticks
-from crowdwise.planning import simple
 from crowdwise.planning.policy import Method
 from crowdwise.planning.shortlist import BY_LOT
-from crowdwise.planning.ticks import most_on_options, ticks_doubts_after
 from crowdwise.tasks.classes import Classes
-from crowdwise.tasks.task import Class, Control, Task, Words
+from crowdwise.tasks.task import Class, Control, Task, Words, deferred
+
+if TYPE_CHECKING:
+    from crowdwise.pay.rules import Rule
 
 MOST_OPTIONS = 99
 """Each has a key of two digits on the page."""
@@ -53,15 +50,38 @@ class Ticks(Task):
         quality="It counts what they leave out as well as what they tick wrongly.",
         pay="Tick all that apply, and no more.",
     )
-    predictors: ClassVar[Mapping[str, type]] = {"ticks-predictor": TicksPredictor}
-    models: ClassVar[Mapping[str, Fit]] = cold(default=fit_ticks, majority=fit_ticks_majority)
-    methods: ClassVar[Mapping[str, Method]] = {
-        "default": Method(most_on_options),
-        "random": Method(simple.random, draw=BY_LOT),
-        "usual": Method(simple.usual, ("majority",), BY_LOT),
-    }
-    pay_rules: ClassVar[Mapping[str, Rule]] = {"default": partial(by_quality, check_ticks)}
     band = Classes.band
+
+    @deferred
+    def predictors(cls) -> Mapping[str, type]:
+        from crowdwise.models.ticks.posterior import TicksPredictor
+
+        return {"ticks-predictor": TicksPredictor}
+
+    @deferred
+    def models(cls) -> Mapping[str, Fit]:
+        from crowdwise.models.ticks.inference import fit_ticks
+        from crowdwise.models.ticks.majority import fit_ticks_majority
+
+        return cold(default=fit_ticks, majority=fit_ticks_majority)
+
+    @deferred
+    def methods(cls) -> Mapping[str, Method]:
+        from crowdwise.planning import simple
+        from crowdwise.planning.ticks import most_on_options
+
+        return {
+            "default": Method(most_on_options),
+            "random": Method(simple.random, draw=BY_LOT),
+            "usual": Method(simple.usual, ("majority",), BY_LOT),
+        }
+
+    @deferred
+    def pay_rules(cls) -> Mapping[str, Rule]:
+        from crowdwise.pay.rules import by_quality
+        from crowdwise.pay.ticks import check_ticks
+
+        return {"default": partial(by_quality, check_ticks)}
 
     @property
     def shape(self) -> tuple[int]:
@@ -176,6 +196,9 @@ class Ticks(Task):
     def doubts_after(
         self, posterior: Posterior, items: Ints, annotators: Ints, tolerance: float | None
     ) -> list[tuple[Floats, Floats]]:
+        from crowdwise.models.ticks.posterior import TicksPosterior
+        from crowdwise.planning.ticks import ticks_doubts_after
+
         assert isinstance(posterior, TicksPosterior)
         return ticks_doubts_after(posterior, items, annotators)
 
@@ -201,6 +224,8 @@ class Ticks(Task):
         return short(str(answer).replace(JOINER, " + ") or NONE)
 
     def habits(self, review: Review) -> dict[object, list[str]]:
+        from crowdwise.assurance import habits
+
         return habits.of_ticks(review)
 
     def in_scale(self, error: float, review: Review) -> str:

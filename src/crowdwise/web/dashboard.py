@@ -12,8 +12,8 @@ from crowdwise.campaign.export import results_of
 from crowdwise.campaign.guarantee import guarantee_of
 from crowdwise.campaign.journal import Journal
 from crowdwise.campaign.money.breakdown import breakdown, first_labels
-from crowdwise.campaign.progress import status
 from crowdwise.campaign.standstill import standstill
+from crowdwise.campaign.status import status
 from crowdwise.integrations.prolific.participants import places_taken
 from crowdwise.integrations.prolific.study import QUERY
 from crowdwise.report.page import views

@@ -9,11 +9,10 @@ from multiprocessing.process import BaseProcess
 from multiprocessing.synchronize import Event
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from crowdwise.campaign.journal import Journal, Location
 from crowdwise.campaign.state import State
 from crowdwise.errors import CrowdwiseError, notes_to
+from crowdwise.models.threads import one_thread
 from crowdwise.web.worker import attend_to_server, start_behind
 
 LOOK, REST, REST_AFTER_FAILURE = 1.0, 2.0, 30.0
@@ -73,7 +72,7 @@ def _work(location: Location, media: Path | None, stop: threading.Event) -> None
             told.add(message)
             log.warning("%s", message)
 
-    with threadpool_limits(1), notes_to(tell_once), Journal.open(location) as journal:
+    with one_thread(), notes_to(tell_once), Journal.open(location) as journal:
         seen, short = -1, None
         while not stop.is_set():
             try:

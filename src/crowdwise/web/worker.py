@@ -11,10 +11,9 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from crowdwise.campaign.journal import Journal, Location
 from crowdwise.errors import CrowdwiseError, InputError
+from crowdwise.models.threads import one_thread
 
 T = TypeVar("T")
 NICER = 5
@@ -84,7 +83,7 @@ def attend_to_server() -> None:
 
 def _work(location: Location, pipe: Connection) -> None:
     attend_to_server()
-    with suppress(EOFError, BrokenPipeError), threadpool_limits(1), Journal.open(location) as journal:
+    with suppress(EOFError, BrokenPipeError), one_thread(), Journal.open(location) as journal:
         while True:
             function, arguments = pipe.recv()
             try:

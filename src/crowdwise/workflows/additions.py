@@ -13,7 +13,6 @@ from crowdwise.formats.flags import ColumnNames
 from crowdwise.formats.label_files import Documents, read_label_files
 from crowdwise.formats.pair_layouts import read_pair_audit
 from crowdwise.formats.tables import read_answers, read_audit
-from crowdwise.workflows.inputs import exported_gold
 from crowdwise.workflows.questions import Asked, once
 
 
@@ -42,6 +41,8 @@ def add_label_files(
     campaign: Campaign, paths: Sequence[Path], columns: ColumnNames, with_items: bool, with_gold: bool
 ) -> list[str]:
     """An export may also bring items that the campaign lacks, and gold."""
+    from crowdwise.workflows.inputs import exported_gold
+
     asked, known, done = _asked(campaign, paths, columns), _known(campaign), []
     several = len(asked.questions) > 1
     each = (

@@ -7,8 +7,8 @@ import numpy as np
 
 from crowdwise.campaign import walk
 from crowdwise.campaign.money.account import ZERO
-from crowdwise.campaign.progress import status
 from crowdwise.campaign.state import State
+from crowdwise.campaign.status import status
 
 
 @dataclass(frozen=True)

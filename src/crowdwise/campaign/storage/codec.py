@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from crowdwise.campaign.storage import records
+from crowdwise.formats.feature_kinds import FEATURE_KINDS
 from crowdwise.formats.plain import Kinds, flatten, rebuild
-from crowdwise.formats.saved_models import RECORDS
 from crowdwise.judges.endpoint import Endpoint
 
 
@@ -19,7 +19,7 @@ def _settings_of_format_1(**fields: Any) -> records.Settings:
 
 # These names are in users' campaigns. A class may move or be renamed, but its stored name stays.
 KINDS: Kinds = {
-    **RECORDS,
+    **FEATURE_KINDS,
     "settings": _settings_of_format_1,
     "settings-2": records.Settings,
     "question": records.Question,

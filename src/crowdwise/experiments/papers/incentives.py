@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_diabetes
-from threadpoolctl import threadpool_limits
 
 from crowdwise.data.table import Floats
 from crowdwise.experiments.crowds import Terms, Trial, repeat_seeds, simulated_trial
@@ -19,6 +18,7 @@ from crowdwise.experiments.strategic import EFFORTS, choices, expected_pay, habi
 from crowdwise.formats.csv_output import write_table
 from crowdwise.formats.files import check_folder, write_file
 from crowdwise.models.linear import with_intercept
+from crowdwise.models.threads import one_thread
 from crowdwise.pay.rules import Band
 from crowdwise.tasks import task_named
 from crowdwise.tasks.task import Task
@@ -55,7 +55,7 @@ def reproduce_incentives(
 ) -> pd.DataFrame:
     """Run the experiments, write the results to `out`, and return the summary of what money buys."""
     check_folder(out)
-    with threadpool_limits(1):
+    with one_thread():
         efforts, curves = _campaigns(repeats, seed, progress)
         bonus = expected_bonus(np.random.default_rng(seed))
     tables = {

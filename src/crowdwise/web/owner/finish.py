@@ -9,7 +9,7 @@ from crowdwise.campaign.answers import current
 from crowdwise.campaign.links import new_secret
 from crowdwise.campaign.money.breakdown import breakdown
 from crowdwise.campaign.money.statements import Payout, payout_of
-from crowdwise.campaign.progress import status
+from crowdwise.campaign.status import status
 from crowdwise.errors import InputError
 from crowdwise.web.owner.visit import PATIENCE, Owner, Paged, Visit, within
 from crowdwise.workflows import downloads, previews
