@@ -9,7 +9,7 @@ from crowdwise import CrowdClassifier, CrowdRegressor
 from crowdwise.data import blocks
 from crowdwise.data.table import Labels, distinct, median, sorting
 from crowdwise.features.survey import Survey
-from crowdwise.models.classes import votes
+from crowdwise.models.classes import teams
 from crowdwise.models.linear import doubt_about, fitting_design, gram, quadratic, with_intercept
 
 
@@ -17,7 +17,7 @@ from crowdwise.models.linear import doubt_about, fitting_design, gram, quadratic
 def shrink(monkeypatch):
     def to_seven_rows():
         monkeypatch.setattr(blocks, "ROWS", 7)
-        monkeypatch.setattr(votes, "ROWS", 70)
+        monkeypatch.setattr(teams, "ROWS", 30)
 
     return to_seven_rows
 

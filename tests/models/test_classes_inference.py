@@ -1,5 +1,6 @@
 """The independent model for classes, against exact answers and slow, obvious versions."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -10,8 +11,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mutual_info_score
 
 from crowdwise.data.table import Evidence, Gold, Labels
-from crowdwise.models.classes import habits, inference, regression
+from crowdwise.models.classes import habits, inference, passes, regression
 from crowdwise.models.classes.inference import fit_classes
+from crowdwise.models.classes.messages import Heard, Scene
 from crowdwise.models.classes.posterior import information
 from crowdwise.models.classes.votes import Votes, normalised
 from crowdwise.models.linear import with_intercept
@@ -35,14 +37,15 @@ def test_messages_give_the_exact_posterior_on_a_tree():
         classes[truth, np.arange(4)] += each.sum(axis=0).prod()
         skills += each / each.sum(axis=0) * each.sum(axis=0).prod()
 
-    messages, guessed = np.ones((3, len(votes))), guess[votes.annotator, votes.answer]
+    fixed = replace(habits.Habits.first(votes), usual=usual, guessed=guess, conformity=np.zeros(3))
+    messages, (block,) = np.ones((3, len(votes))), votes.blocks()
     for _ in range(8):
-        said, own = votes.heard(messages)
-        chances = habits.anchor_chances(votes, normalised(said[:, votes.item] - own), usual, guessed)
-        skill, mix = habits.judged(votes, chances, habits.FIRST_SHARES)
-        messages = habits._on_path(votes, mix, usual, guessed)[0]
-    np.testing.assert_allclose(normalised(said), classes / classes.sum(axis=0), atol=1e-12)
-    np.testing.assert_allclose(skill, skills / skills.sum(axis=0), atol=1e-12)
+        heard = Heard.of(votes, messages)
+        look = Scene.of(votes, fixed, messages, np.zeros(len(votes)), heard, np.zeros((3, 4))).look(block)
+        (one,) = passes.judged([replace(look, alone=look.alone[:0])], np.log(habits.FIRST_SHARES)[:, None])
+        messages = look.path(one.mix)
+    np.testing.assert_allclose(heard.beliefs(votes), classes / classes.sum(axis=0), atol=1e-12)
+    np.testing.assert_allclose(one.skill, skills / skills.sum(axis=0), atol=1e-12)
 
 
 def test_with_many_labels_the_fit_nears_the_posterior_under_the_true_tables():

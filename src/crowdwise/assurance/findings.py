@@ -12,6 +12,7 @@ from crowdwise.assurance.agreement import Agreement
 from crowdwise.assurance.error import Error
 from crowdwise.assurance.sample import audit_order, hand_picked, require_rows
 from crowdwise.assurance.shares import Shares
+from crowdwise.data.blocks import slices
 from crowdwise.data.table import Array, Beliefs, Bools, Evidence, Floats, Gold, Ints, Labels
 from crowdwise.errors import InputError
 
@@ -71,7 +72,13 @@ class Findings:
 
     @cached_property
     def labelled(self) -> Ints:
-        return np.union1d(np.flatnonzero((self.labels.per_item() > 0) | self.passed), self.trusted.item)
+        counted = (self.labels.per_item() > 0) | self.passed
+        counted[self.trusted.item] = True
+        return np.flatnonzero(counted)
+
+    def of_labelled(self, beliefs: Beliefs) -> Beliefs:
+        """With no copy where that is all of them."""
+        return beliefs if len(self.labelled) == len(beliefs) else beliefs[self.labelled]
 
     @cached_property
     def error(self) -> Error:
@@ -86,7 +93,7 @@ class Findings:
             or not np.ptp(self.labels.value, axis=0).any()
         ):
             return Error(None, None, None, "model")
-        return Error(self.loss.expected_error(self.beliefs[self.labelled]), None, None, "model")
+        return Error(self.loss.expected_error(self.of_labelled(self.beliefs)), None, None, "model")
 
     @cached_property
     def shares(self) -> pd.DataFrame:
@@ -94,7 +101,9 @@ class Findings:
         if names.empty:
             return pd.DataFrame(index=names, columns=["share", "low", "high"])
         item, drawn = (np.searchsorted(self.labelled, one) for one in (self.trusted.item, self.sample))
-        found = self.loss.shares(self.held_out[self.labelled], replace(self.trusted, item=item, drawn=drawn))
+        found = self.loss.shares(
+            self.of_labelled(self.held_out), replace(self.trusted, item=item, drawn=drawn)
+        )
         return pd.DataFrame({name: column[: len(names)] for name, column in vars(found).items()}, names)
 
     @cached_property
@@ -108,15 +117,18 @@ class Findings:
 
     def suspects(self) -> pd.DataFrame:
         """The labels that are more likely wrong than right, the most doubtful first."""
-        doubt = self.loss.label_doubt(self.beliefs[self.labels.item], self.labels.value)
-        rows = np.argsort(-doubt, kind="stable")[: np.count_nonzero(doubt >= LEAST_DOUBT)]
+        doubt, item = np.empty(len(self.labels)), self.labels.item
+        for some in slices(len(doubt), self.beliefs.shape[1]):
+            doubt[some] = self.loss.label_doubt(self.beliefs[item[some]], self.labels.value[some])
+        rows = np.flatnonzero(doubt >= LEAST_DOUBT)
+        rows = rows[np.argsort(-doubt[rows], kind="stable")]
         labels = self.labels.select(rows)
         return pd.DataFrame(
             {
                 "item": self.ids[labels.item],
                 "annotator": self.annotators[labels.annotator],
                 "label": self.loss.decode(labels.value),
-                "estimate": self.loss.describe(self.beliefs[labels.item])["estimate"],
+                "estimate": self.loss.describe(self.beliefs)["estimate"][labels.item],
                 "doubt": doubt[rows],
             }
         )
@@ -127,7 +139,9 @@ class Findings:
 
 def to_audit(ids: pd.Index, labels: Labels, trusted: Gold, seed: int) -> Ints:
     """The labelled items in random order, without those that the owner chose for gold."""
-    items = np.setdiff1d(np.flatnonzero(labels.per_item()), trusted.item[~trusted.audited])
+    count = labels.per_item()
+    count[trusted.item[~trusted.audited]] = 0
+    items = np.flatnonzero(count)
     return items[audit_order(ids[items], seed)]
 
 

@@ -21,6 +21,12 @@ def blocks(size: int, width: int = 1, least: int = 0) -> list[slice]:
     return [slice(start, start + step) for start in range(0, max(size, 1), step)]
 
 
+def slices(size: int, width: int) -> list[slice]:
+    """As `blocks`, for a matrix that may be very wide and takes part in no square product."""
+    step = max(min(ROWS, 16 * CELLS // max(width, 1)), 1)
+    return [slice(start, start + step) for start in range(0, max(size, 1), step)]
+
+
 def joined(compute: Callable[[slice], Sequence[Floats]], size: int, width: int = 1) -> Sequence[Floats]:
     """The same as `compute(slice(None))`, which gives arrays that have an entry for each row."""
     first, *rest = blocks(size, width)

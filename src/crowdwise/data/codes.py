@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -43,6 +44,10 @@ class Answers:
     named: bool = True
     confidence: Floats | None = None
 
+    @cached_property
+    def coded_items(self) -> tuple[Ints, pd.Index]:
+        return _factorized(self.item)
+
 
 def read_answers(labels: object) -> Answers:
     """Accept a long frame, an items x annotators matrix with NaN for no answer, or a vector."""
@@ -72,7 +77,14 @@ def _from_long(labels: pd.DataFrame, form: tuple[str, str, str], where: str) -> 
             labels.assign(item=item).drop(columns=form[0] if form[0] != "item" else []),
             "Call its columns item, annotator and label, and use QuestionsModel.",
         )
-    return Answers(item, annotator, label, where, _distinct(annotator), confidence=confidences(labels, where))
+    return Answers(
+        item,
+        annotator,
+        label,
+        where,
+        _as_index(pd.Index(annotator.unique())),
+        confidence=confidences(labels, where),
+    )
 
 
 def without_nulls(answers: Answers, classes: Iterable[object]) -> Answers:
@@ -103,7 +115,7 @@ def refuse_export(table: pd.DataFrame, where: str) -> None:
 def code_labels(answers: Answers, items: pd.Index, task: Coder, by_position: bool = False) -> Labels:
     """The rows of a matrix or vector are matched to `items` by id if it has ids, else by position."""
     if answers.rows is None:
-        item = locate(answers.item, items, answers.where)
+        item = locate(answers.item, items, answers.where, coded=answers.coded_items)
     elif by_position or not answers.named or _in_step(answers.rows, items):
         if len(answers.rows) != len(items):
             raise InputError(
@@ -113,7 +125,7 @@ def code_labels(answers: Answers, items: pd.Index, task: Coder, by_position: boo
         item = answers.item.to_numpy(np.int64)
     else:
         item = locate(answers.rows.to_series(), items, answers.where)[answers.item.to_numpy()]
-    annotator = answers.annotators.get_indexer(pd.Index(answers.annotator)).astype(np.int64)
+    annotator = _positions(*_factorized(answers.annotator), answers.annotators)
     value = task.encode(answers.label, answers.where)
     return Labels(item, annotator, value, len(items), len(answers.annotators), confidence=answers.confidence)
 
@@ -155,9 +167,27 @@ def code_gold(gold: pd.Series, items: pd.Index, task: Coder, what: str = "gold")
     return Gold(item[order], task.encode(gold, where)[order])
 
 
-def locate(ids: pd.Series, known: pd.Index, where: str, what: str = "item") -> Ints:
+def _factorized(ids: pd.Series) -> tuple[Ints, pd.Index]:
+    codes, distinct = pd.factorize(ids, use_na_sentinel=False)
+    return codes.astype(np.int64, copy=False), _as_index(distinct)
+
+
+def _positions(codes: Ints, distinct: pd.Index, known: pd.Index) -> Ints:
+    """Looking up text makes a Python object of each cell, so only the distinct ids are looked up."""
+    if not len(codes) or distinct.identical(known):
+        return codes
+    return known.get_indexer(distinct).astype(np.int64)[codes]
+
+
+def locate(
+    ids: pd.Series,
+    known: pd.Index,
+    where: str,
+    what: str = "item",
+    coded: tuple[Ints, pd.Index] | None = None,
+) -> Ints:
     """The position of each id among those known."""
-    found = known.get_indexer(pd.Index(ids)).astype(np.int64)
+    found = _positions(*(coded or _factorized(ids)), known)
     if (found < 0).any():
         first = ids.iloc[int(np.argmin(found))]
         cure = f"Add the {what} or remove the row."
@@ -179,8 +209,9 @@ def _refuse_blank(ids: pd.Series, where: str, what: str) -> None:
     refuse(ids, blank(ids), where, lambda _: f"the {what} id is missing. Fill it in or remove the row.")
 
 
-def _distinct(ids: pd.Series) -> pd.Index:
-    return pd.Index(np.asarray(ids.unique())).infer_objects()
+def _as_index(ids: Any) -> pd.Index:
+    """Of the plainest type: no categories, and numbers as numbers."""
+    return pd.Index(ids.array if ids.dtype.name == "str" else np.asarray(ids)).infer_objects()
 
 
 def _as_frame(labels: object) -> pd.DataFrame:
@@ -243,6 +274,10 @@ def ids_in(answers: Answers, gold: pd.Series) -> pd.Index:
     if answers.rows is not None:
         check_ids(answers.rows, answers.where)
         return answers.rows
-    ids = pd.Index(np.asarray(answers.item.unique())).infer_objects()
-    extra = gold.index[~gold.index.astype(str).isin(ids.astype(str))].unique()
+    ids, extra = answers.coded_items[1], gold.index.unique()
+    if len(extra) and extra.dtype == ids.dtype and ids.dtype.kind == "i":
+        extra = extra[~extra.isin(ids)]
+    elif len(extra):
+        as_text = ids.astype(str)
+        extra = extra[~extra.astype(str).isin(as_text[as_text.isin(extra.astype(str))])]
     return ids.append(extra) if len(extra) else ids

@@ -29,7 +29,7 @@ def total(group: Ints, values: Floats, size: int) -> Floats:
 
 def picked(table: Floats, positions: Ints) -> Floats:
     """`table[..., positions]` for positions that are known to exist, which need not be checked."""
-    return table.take(positions, axis=-1, mode="clip")
+    return table.take(positions, axis=-1, mode="wrap")
 
 
 def sorting(keys: Ints) -> Ints:

@@ -212,12 +212,12 @@ class CrowdEstimator(BaseEstimator):  # type: ignore[misc]
             columns,
             feature_map,
             posterior.predictor,
-            consensus.iloc[evidence.seen()],
+            consensus if len(seen := evidence.seen()) == len(consensus) else consensus.iloc[seen],
             annotators,
             replace(report, notes=columns.notes + report.notes),
             error=found.error,
             shares=found.shares,
-            beliefs=beliefs[found.labelled],
+            beliefs=found.of_labelled(beliefs),
         )
         self._fitted = self._extend(fitted, posterior, raw)
         self._training = Training(answers.where, given, found)

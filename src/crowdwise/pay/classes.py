@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import entr
 
-from crowdwise.data.table import Bools, Evidence, Floats, Gold, Ints, Labels, total
+from crowdwise.data.table import Bools, Evidence, Floats, Gold, Ints, Labels, distinct, total
 from crowdwise.models.classes.blocs import find_blocs
 from crowdwise.models.classes.inference import fit_votes
 from crowdwise.models.classes.posterior import ClassPosterior
@@ -72,10 +72,11 @@ def check_classes(evidence: Evidence) -> ClassChecks:
     fail on the same hard items, and then nobody's labels could be checked.
     """
     posterior, gold = _fitted(evidence), evidence.gold
-    beliefs, nothing_known = posterior.left_out, posterior.predictor.predict(np.empty((1, 0)))[0]
+    found = posterior.support()[:, posterior.votes.of_label]
     if (rows := on_picked_gold(evidence)).any():
-        beliefs[rows] = _fitted(replace(evidence, gold=gold.select(gold.audited))).left_out[rows]
-    return checks_against(evidence.labels, beliefs, nothing_known, posterior.prevalence, rows)
+        other = _fitted(replace(evidence, gold=gold.select(gold.audited)))
+        found[:, rows] = other.support()[:, other.votes.of_label[rows]]
+    return checks_against(evidence.labels, found[0], found[1], posterior.prevalence, rows)
 
 
 def _fitted(evidence: Evidence) -> ClassPosterior:
@@ -85,13 +86,11 @@ def _fitted(evidence: Evidence) -> ClassPosterior:
 
 
 def checks_against(
-    labels: Labels, beliefs: Floats, nothing_known: Floats, prevalence: Floats, excused: Bools | None = None
+    labels: Labels, support: Floats, known: Floats, prevalence: Floats, excused: Bools | None = None
 ) -> ClassChecks:
-    """`beliefs` has a row for each label."""
-    _, pair, repeats = np.unique(
-        labels.item * labels.n_annotators + labels.annotator, return_inverse=True, return_counts=True
-    )
-    rows = np.flatnonzero(np.abs(beliefs - nothing_known).sum(axis=1) / 2 > LEAST_KNOWN)
+    """For each label, its `support`, and how far the others move its item's probabilities."""
+    _, pair, repeats = distinct(labels.item * labels.n_annotators + labels.annotator)
+    rows = np.flatnonzero(known > LEAST_KNOWN)
     answer = labels.value[rows].astype(np.int64)
     share = 1 / repeats[pair[rows]]
     return ClassChecks(
@@ -99,7 +98,7 @@ def checks_against(
         labels.annotator[rows],
         answer,
         share,
-        beliefs[rows, answer],
+        support[rows],
         prevalence,
         labels.n_annotators,
         False if excused is None else excused[rows],

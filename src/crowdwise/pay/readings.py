@@ -28,4 +28,5 @@ def check_in_groups(evidence: Evidence, group: Ints) -> ClassChecks:
             peers = labels.select(np.isin(labels.annotator, members) & ~judged)
             reading = fit_classes(replace(evidence, labels=peers, gold=Gold(), target=None))
             beliefs[judged] = reading.consensus()[labels.item[judged]]
-    return checks_against(labels, beliefs, prevalence, prevalence)
+    support = beliefs[np.arange(len(labels)), labels.value.astype(np.int64)]
+    return checks_against(labels, support, np.abs(beliefs - prevalence).sum(axis=1) / 2, prevalence)

@@ -15,7 +15,7 @@ import numpy as np
 
 from crowdwise.data.table import Floats, Gold, Ints, distinct, picked, total
 from crowdwise.models.classes.likeness import FEWEST_COMMON, LEAST_DEPENDENCE, Group, close_groups
-from crowdwise.models.classes.votes import Votes, log_sum, normalised, totals
+from crowdwise.models.classes.votes import LARGE, Votes, log_sum, normalised, totals
 
 LEAST_GAIN = 6.0
 """In log likelihood for each bloc, over a crowd with none."""
@@ -42,11 +42,15 @@ class Blocs:
         """A bloc has one voice on an item, in which n members count as n / (1 + (n − 1) dependence)."""
         if not self.number.any():
             return votes
-        bloc = self.number[votes.annotator]
-        speaker = np.where(bloc > 0, votes.n_annotators + bloc, votes.annotator)
-        voice = distinct(speaker * len(votes.seen) + votes.item)[1]
-        size = total(voice, votes.share, 0)[voice]
-        return replace(votes, voice=voice, say=votes.share / (1 + (size - 1) * self.dependence[bloc]))
+        voice, say, voices = votes.voice.copy(), votes.share.copy(), votes.voice.max(initial=0)
+        for bloc, dependence in enumerate(self.dependence[1:], 1):
+            rows = (self.number == bloc)[votes.annotator]
+            item = votes.item[rows]
+            size = total(item, say[rows], len(votes.seen))
+            voice[rows] = (voices + np.cumsum(size > 0)).astype(np.int32)[item]
+            say[rows] /= (1 + (size - 1) * dependence)[item]
+            voices += np.count_nonzero(size)
+        return replace(votes, voice=voice, say=say)
 
     def novelty(self, bloc: int, before: Floats) -> Floats:
         """What a label adds to that count, as a share of a whole label, after so many from the same bloc."""
@@ -74,6 +78,7 @@ class Families:
 def find_blocs(votes: Votes, gold: Gold) -> Blocs:
     """Hand-picked gold can only clear a suspect: it is often picked where everybody was wrong."""
     suspects, audit = close_groups(votes, gold), gold.select(gold.audited)
+    votes = votes.thinned(LARGE) if suspects else votes
     for _ in range(TRIALS):
         if not (groups := _outermost(suspects)):
             return Blocs.none(votes.n_annotators)

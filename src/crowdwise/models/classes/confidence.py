@@ -23,7 +23,7 @@ def from_confidence(fit: ClassPosterior) -> tuple[Floats, Floats]:
     joint = fit.prevalence[:, None, None] * fit.confusion
     right = (np.einsum("kjk->jk", joint) / joint.sum(axis=0)).ravel()[cell].clip(1 - SUREST, SUREST)
     # How much likelier everything else that is known of the item is, if the label is right or wrong.
-    others, usual = fit.others[answer, entry], normalised(fit.regression.logits)[answer, item]
+    others, usual = fit.support()[0][entry], normalised(fit.regression.logits)[answer, item]
     if_right, if_wrong = others / usual, (1 - others) / np.maximum(1 - usual, 1e-12)
 
     def log_likelihood(rows: Ints, lift: Floats) -> Floats:

@@ -8,13 +8,14 @@
 A crowd that errs independently, and has no trusted answers, gets the result of `fit_classes`.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
+from crowdwise.data.blocks import blocks
 from crowdwise.data.table import Beliefs, Evidence, Floats
 from crowdwise.models.classes.blocs import Blocs, find_blocs
 from crowdwise.models.classes.confidence import from_confidence
@@ -28,6 +29,7 @@ from crowdwise.models.classes.regression import Regression, SoftmaxPredictor
 from crowdwise.models.classes.votes import Votes, normalised
 from crowdwise.models.linear import fitting_design
 
+EVERY = slice(None)
 MOST_BLOCS = 8
 """That an audit can weigh as a whole."""
 LEAST_CHANGE = 1e-3
@@ -35,13 +37,40 @@ LEAST_CHANGE = 1e-3
 
 
 @dataclass(frozen=True)
+class Blend:
+    """The tables' fit and the `vote`, which has its `say`, and what confidence and trusted answers `taught`.
+
+    Both add to the logits, as classes x items seen. Each method is for some of those items.
+    """
+
+    fit: ClassPosterior
+    say: float
+    vote: Floats | None
+    taught: Floats | None = None
+
+    def readings(self, some: slice, doubt: float = SHARED_MISTAKES) -> tuple[Floats, Floats]:
+        """The log beliefs by the tables and by the vote, if the labels say nothing on a share `doubt`."""
+        prior = self.fit.regression.logits[:, some]
+        unheard = doubt * normalised(prior[:, :1] if prior.strides[1] == 0 else prior)
+
+        def logs(heard: Floats) -> Floats:
+            return np.log((1 - doubt) * normalised(prior + heard[:, some]) + unheard)
+
+        by_tables = logs(self.fit.from_labels)
+        return by_tables, by_tables if self.vote is None else logs(self.vote)
+
+    def logits(self, some: slice, doubt: float = SHARED_MISTAKES) -> Floats:
+        by_tables, by_vote = self.readings(some, doubt)
+        logits = by_tables + self.say * (by_vote - by_tables) if self.say else by_tables
+        return logits if self.taught is None else logits + self.taught[:, some]
+
+
+@dataclass(frozen=True)
 class DependentPosterior(ClassPosterior):
-    """The inherited fields are the fit of the tables. `estimates` is classes x items seen, before trusted
-    answers replace their items'. `movable` is the same without the doubt that no label can remove."""
+    """The inherited fields are the fit of the tables."""
 
     blocs: Blocs
-    estimates: Floats
-    movable: Floats
+    blend: Blend
     lifts: Floats
     lift_sds: Floats
     refitted: Regression
@@ -52,7 +81,7 @@ class DependentPosterior(ClassPosterior):
         return self.refitted.predictor
 
     def consensus(self) -> Beliefs:
-        return self._with_gold(self._for_all(self.estimates))
+        return self._for_all(lambda some: normalised(self.blend.logits(some)))
 
     def held_out(self) -> Beliefs:
         """As the consensus, but each trusted item is estimated without its answer. It costs five fits."""
@@ -62,14 +91,15 @@ class DependentPosterior(ClassPosterior):
     def _held_out(self) -> Beliefs:
         return cross_fitted(fit_dependent, self.evidence, self.consensus())
 
-    def _heard(self) -> Floats:
-        return normalised(np.log(self.movable) + self.votes.gold)
+    def _heard(self, some: slice) -> Floats:
+        """Without the doubt that no label can remove."""
+        return normalised(self.blend.logits(some, doubt=0))
 
     @cached_property
     def shared_mistakes(self) -> float:
         gold = self.evidence.gold.select(self.evidence.gold.audited)
-        cells = gold.value.astype(np.int64), np.searchsorted(self.votes.seen, gold.item)
-        return misled_share(self.movable[cells], normalised(self.regression.logits)[cells])
+        at, cells = self.votes.seen.searchsorted(gold.item), (gold.value.astype(int), np.arange(len(gold)))
+        return misled_share(self._heard(at)[cells], normalised(self.regression.logits[:, at])[cells])
 
     def _lifted(self, tables: Floats, level: float = 0.5) -> Floats:
         lifts = self.lifts + ndtri(level) * self.lift_sds
@@ -88,34 +118,33 @@ def fit_dependent(evidence: Evidence) -> DependentPosterior:
     votes = Votes.of(evidence)
     blocs = find_blocs(votes, evidence.gold)
     fit = fit_votes(evidence, blocs.applied(votes))
-    unheard, say = normalised(fit.regression.logits), say_of_vote(fit)
-    tables = normalised(fit.regression.logits + fit.from_labels)
-    vote = weighted_vote(fit) if say or len(evidence.gold) else tables
-    by_tables, by_vote = (np.log(_doubted(one, unheard)) for one in (tables, vote))
-    logits = by_tables + say * (by_vote - by_tables)
-    told, worth = (0.0, None) if evidence.labels.confidence is None else from_confidence(fit)
-    taught = logits + told
+    say = say_of_vote(fit)
+    blend, worth = Blend(fit, say, weighted_vote(fit) if say or len(evidence.gold) else None), None
+    if evidence.labels.confidence is not None:
+        told, worth = from_confidence(fit)
+        blend = replace(blend, taught=told)
     if len(evidence.gold):
-        readings = [by_vote - by_tables, np.log(unheard / fit.prevalence[:, None])]
-        readings += _head_counts(votes, blocs, logits)
-        taught = corrected(
-            fit.votes, evidence.gold, taught, np.stack(readings), 1 if blocs.number.any() else say
-        )
-    estimates, (lifts, lift_sds) = normalised(taught), audited_lifts(fit)
+        blend = _corrected(blend, votes, blocs)
+    lifts, lift_sds = audited_lifts(fit)
     return DependentPosterior(
         **{field.name: getattr(fit, field.name) for field in fields(fit)},
         blocs=blocs,
-        estimates=estimates,
-        movable=normalised((1 - say) * np.log(tables) + say * np.log(vote) + taught - logits),
+        blend=blend,
         lifts=lifts,
         lift_sds=lift_sds,
-        refitted=_refitted(fit, np.where(votes.has_gold, 0, estimates - np.exp(by_tables))),
+        refitted=fit.regression if not say and blend.taught is None else _refitted(blend),
         worth=worth,
     )
 
 
-def _doubted(heard: Floats, unheard: Floats) -> Floats:
-    return heard + SHARED_MISTAKES * (unheard - heard)
+def _corrected(blend: Blend, votes: Votes, blocs: Blocs) -> Blend:
+    fit, logits = blend.fit, replace(blend, taught=None).logits(EVERY)
+    by_tables, by_vote = blend.readings(EVERY)
+    readings = [by_vote - by_tables, np.log(normalised(fit.regression.logits) / fit.prevalence[:, None])]
+    readings += _head_counts(votes, blocs, logits)
+    misfit = 1 if blocs.number.any() else blend.say
+    taught = corrected(fit.votes, fit.evidence.gold, blend.logits(EVERY), np.stack(readings), misfit)
+    return replace(blend, taught=taught - logits)
 
 
 def _head_counts(votes: Votes, blocs: Blocs, logits: Floats) -> list[Floats]:
@@ -123,12 +152,17 @@ def _head_counts(votes: Votes, blocs: Blocs, logits: Floats) -> list[Floats]:
     heads = votes.tally(votes.share)
     found, shares = [2 * np.log(heads + 0.3) - logits], heads / np.maximum(heads.sum(axis=0), 1)
     for number in range(1, min(len(blocs.dependence), MOST_BLOCS + 1)):
-        own = votes.tally(votes.share * (blocs.number[votes.annotator] == number))
+        own = votes.tally(votes.share, 1.0 * (blocs.number == number))
         found.append(3 * (own - own.sum(axis=0) * shares) / np.maximum(own.sum(axis=0), 1))
     return found
 
 
-def _refitted(fit: ClassPosterior, change: Floats) -> Regression:
-    if np.sum(change**2) <= LEAST_CHANGE**2 * len(fit.votes.seen):
+def _refitted(blend: Blend) -> Regression:
+    fit, votes = blend.fit, blend.fit.votes
+    change = np.empty_like(fit.from_labels)
+    for some in blocks(len(votes.seen)):
+        change[:, some] = normalised(blend.logits(some)) - np.exp(blend.readings(some)[0])
+    change[:, votes.has_gold] = 0
+    if np.vdot(change, change) <= LEAST_CHANGE**2 * len(votes.seen):
         return fit.regression
-    return fit.regression.moved(fitting_design(fit.evidence.features, fit.votes.seen), change)
+    return fit.regression.moved(fitting_design(fit.evidence.features, votes.seen), change)

@@ -6,9 +6,10 @@ that by moving the classes' borders, and are sure of it. A vote with one weight 
 
 import numpy as np
 
+from crowdwise.data.blocks import blocks
 from crowdwise.data.table import Floats, picked, total
 from crowdwise.models.classes.posterior import ClassPosterior
-from crowdwise.models.classes.votes import normalised
+from crowdwise.models.classes.votes import LARGE, normalised
 
 STANDARD_ERRORS = 2.0
 """The overcount is taken this far below its estimate, so that an independent crowd has none."""
@@ -29,18 +30,19 @@ def overcount(fit: ClassPosterior) -> float:
     Given the class, a voice's residual has mean 0 whatever was said before. So the products of two voices'
     residuals have mean 0 too, even if a policy chose whom to ask.
     """
-    votes, size = fit.votes, len(fit.votes.seen)
+    votes = fit.votes.thinned(LARGE)
     if len(votes.alone) == len(votes):
         return 0
-    of_voice = np.zeros(votes.voice.max() + 1, np.int64)
-    of_voice[votes.voice] = votes.item
-    cross, squares = np.zeros(size), 0.0
-    for name, belief in enumerate(normalised(fit.regression.logits + fit.from_labels)):
+    at, size, of_voice = fit.votes.seen.searchsorted(votes.seen), len(votes.seen), votes.voiced_items
+    cross, squares, item, single = np.zeros(size), 0.0, votes.item.astype(np.intp), votes.voice == 0
+    for name, belief in enumerate(normalised(fit.regression.logits[:, at] + picked(fit.from_labels, at))):
         residual = votes.say * (
             (votes.answer == name) - picked(fit.confusion[name, :, name], votes.annotator)
         )
-        own = total(of_voice, total(votes.voice, residual, 0) ** 2, size)
-        cross += belief * (total(votes.item, residual, size) ** 2 - own)
+        own = total(item, single * residual**2, size)
+        if votes.is_split:
+            own += total(of_voice, total(votes.voice, residual, 0)[1:] ** 2, size)
+        cross += belief * (total(item, residual, size) ** 2 - own)
         squares += belief @ own
     return max(float(cross.sum() - STANDARD_ERRORS * np.linalg.norm(cross)) / squares, 0)
 
@@ -51,22 +53,27 @@ def say_of_vote(fit: ClassPosterior) -> float:
 
 
 def weighted_vote(fit: ClassPosterior) -> Floats:
-    """Classes x items seen. A label weighs the log odds that its author sides with the result.
-
-    The features keep their say, but the classes are as common as the answers are.
+    """Classes x items seen: what the vote adds to the logits. A label weighs the log odds that its author
+    sides with the result. The features keep their say, but the classes are as common as the answers are.
     """
-    votes, (classes, size) = fit.votes, fit.said.shape
-    say = votes.say * picked(np.clip(fit.informedness / LEAST_INFORMED, 0, 1), votes.annotator)
-    prior = fit.regression.logits + np.log(votes.answer_shares / fit.prevalence)[:, None]
-    place, checked = votes.answer * size + votes.item, votes.share.copy()
-    checked[votes.alone] = 0
-    count = total(votes.annotator, checked, votes.n_annotators)
-    effective = 1 + CORRELATION * np.maximum(total(votes.item, say, size) - 1, 0)
-    heard = fit.from_labels
+    votes, logits, heard = fit.votes, fit.regression.logits, fit.from_labels
+    informed = np.clip(fit.informedness / LEAST_INFORMED, 0, 1)
+    shift, result = np.log(votes.answer_shares / fit.prevalence)[:, None], np.empty_like(heard)
+    count = votes.answer_counts.sum(axis=1)
+    count -= total(votes.annotator[votes.alone], votes.share[votes.alone], len(count))
     for _ in range(ROUNDS):
-        sided = total(votes.annotator, checked * picked(normalised(prior + heard).ravel(), place), len(count))
+        for some in blocks(len(votes.seen)):
+            result[:, some] = normalised(logits[:, some] + shift + heard[:, some])
+        result[:, votes.item[votes.alone]] = 0
+        sided, heard = np.zeros(len(count)), result
+        for block in votes.blocks():
+            agreed = votes.share[block.entries] * picked(result.ravel(), votes.places(block.entries))
+            sided[block.annotators.keys] += block.annotators.sums(agreed)
         usual = (sided.sum() + 1.5) / (count.sum() + 2)
         accuracy = (sided + IMAGINED_LABELS * usual) / (count + IMAGINED_LABELS)
-        weight = np.maximum(np.log((classes - 1) * accuracy / (1 - accuracy)), 0)
-        heard = votes.tally(say * picked(weight, votes.annotator))
-    return normalised(prior + heard / effective)
+        weight = np.maximum(np.log((votes.n_classes - 1) * accuracy / (1 - accuracy)), 0)
+        heard = votes.tally(votes.say, informed * weight)
+    del result
+    heard /= 1 + CORRELATION * np.maximum(votes.tally(votes.say, informed).sum(axis=0) - 1, 0)
+    heard += shift
+    return heard

@@ -5,11 +5,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from crowdwise.data.table import Bools, Evidence, Floats, Ints, picked
-from crowdwise.models.classes.habits import Habits, first_messages, updated
+from crowdwise.data.blocks import added
+from crowdwise.data.table import Bools, Evidence, Floats, Ints
+from crowdwise.models.classes.habits import Habits
+from crowdwise.models.classes.messages import Heard, Messages, Scene
+from crowdwise.models.classes.passes import DAMPING, counted, first_messages, from_tables, updated
 from crowdwise.models.classes.posterior import ClassPosterior
 from crowdwise.models.classes.regression import Regression
-from crowdwise.models.classes.votes import Votes, normalised
+from crowdwise.models.classes.votes import LARGE, Votes
 from crowdwise.models.linear import fitting_design
 
 MOST_ROUNDS = 100
@@ -20,8 +23,6 @@ TOLERANCE = 2e-3
 DRIFT, LEAST_GAIN = 2e-2, 1e-4
 """Or by less than DRIFT, while the mean log chance of a left-out vote gains less than LEAST_GAIN. A sharper
 usual confusion with less skill all round fits about as well, and a large crowd slides that way for long."""
-DAMPING = 0.2
-"""The share of each old message that is kept, which stops two annotators from trading places for ever."""
 FEWEST_TO_LEAD = 5
 """Fewer trusted answers do not choose where the fit starts, for another start can end somewhere else."""
 LEAST_BACKING = 0.25
@@ -30,50 +31,78 @@ LEAST_BACKING = 0.25
 
 def fit_classes(evidence: Evidence) -> ClassPosterior:
     """The model in which annotators err independently, and all trusted answers are taken for a sample."""
-    votes = Votes.of(evidence)
-    return _fitted(evidence, votes, votes, np.ones(len(evidence.gold), bool))
+    return _fitted(evidence, Votes.of(evidence), np.ones(len(evidence.gold), bool), gold_leads=True)
 
 
 def fit_votes(evidence: Evidence, votes: Votes) -> ClassPosterior:
     """The same for any voices, and wary of gold, which may have been picked where the crowd was wrong."""
-    first = votes if len(evidence.gold) >= FEWEST_TO_LEAD else replace(votes, gold=0 * votes.gold)
-    return _fitted(evidence, votes, first, evidence.gold.audited)
+    return _fitted(evidence, votes, evidence.gold.audited, len(evidence.gold) >= FEWEST_TO_LEAD)
 
 
-def _fitted(evidence: Evidence, votes: Votes, first: Votes, sampled: Bools) -> ClassPosterior:
-    posterior = _settled(evidence, votes, first_messages(first, Habits.first(votes)))
+def _fitted(evidence: Evidence, votes: Votes, sampled: Bools, gold_leads: bool) -> ClassPosterior:
+    sample = votes.thinned(max(LARGE // 8, len(votes) // 32)) if len(votes) > LARGE else votes
+    if 2 * len(sample) < len(votes):
+        return _polished(_fitted(evidence, sample, sampled, gold_leads), votes)
+    first = votes if gold_leads else replace(votes, truth=np.full_like(votes.truth, -1))
+    posterior = _settled(evidence, votes, first_messages(first))
     order = _meant_classes(posterior, sampled)
     if np.any(order != np.arange(votes.n_classes)):
-        return _settled(evidence, votes, posterior.confusion[order][:, votes.annotator, votes.answer])
+        return _settled(evidence, votes, from_tables(votes, posterior.confusion[order]))
     return posterior
 
 
-def _settled(evidence: Evidence, votes: Votes, messages: Floats) -> ClassPosterior:
+def _settled(evidence: Evidence, votes: Votes, messages: Messages) -> ClassPosterior:
     design = fitting_design(evidence.features, votes.seen)
     habits, regression = Habits.first(votes), Regression.first(design, votes.answer_shares)
-    said, own = votes.heard(messages)
-    beliefs, rounds, settled = normalised(said), 0, not len(votes.seen)
-    fit = -np.inf
+    heard, rounds, settled, fit = Heard.of(votes, messages.chance), 0, not len(votes.seen), -np.inf
+    beliefs = heard.beliefs(votes)
     while not settled and rounds < MOST_ROUNDS:
-        rounds += 1
+        rounds, fit_before, variance = rounds + 1, fit, regression.variance
         for turn in range(PASSES):
-            others = _others(votes, regression.logits + said, own)
-            habits, fresh = updated(votes, habits, others, refit=turn == PASSES - 1)
-            messages = DAMPING * messages + (1 - DAMPING) * fresh
-            said, own = votes.heard(messages)
-        before, variance = beliefs, regression.variance
-        regression = regression.updated(design, normalised(said))
-        beliefs = normalised(regression.logits + said)
-        moved = np.sqrt(np.sum((beliefs - before) ** 2) / len(votes.seen))
-        fit_before, fit = fit, votes.share @ np.log(np.einsum("kl,kl->l", others, fresh)) / max(len(votes), 1)
-        still = moved < (DRIFT if fit - fit_before < LEAST_GAIN else TOLERANCE)
-        settled = bool(still and np.allclose(regression.variance, variance, rtol=0.05, atol=0))
-    others = _others(votes, regression.logits + said, own)
-    return ClassPosterior(evidence, votes, habits, regression, said, others, settled, rounds)
+            scene = Scene.of(votes, habits, messages.chance, messages.guessed, heard, regression.logits)
+            habits, fit = updated(scene, messages, refit=turn == PASSES - 1)
+            heard = Heard.of(votes, messages.chance)
+        regression = regression.updated(design, heard.beliefs(votes))
+        before, beliefs = beliefs, heard.beliefs(votes, regression.logits)
+        still = _moved(before, beliefs) < (DRIFT if fit - fit_before < LEAST_GAIN else TOLERANCE)
+        settled = still and _kept(variance, regression)
+    return ClassPosterior(
+        evidence, votes, habits, regression, messages.chance, messages.guessed, heard, settled, rounds
+    )
 
 
-def _others(votes: Votes, everything: Floats, own: Floats) -> Floats:
-    return normalised(picked(everything, votes.item) - own)
+def _polished(start: ClassPosterior, votes: Votes) -> ClassPosterior:
+    """Most passes go to learning what the crowd is like, for which the fit to a sample of the items does.
+
+    What is left is to judge each annotator by all their votes, and a few single passes do that.
+    """
+    design = fitting_design(start.evidence.features, votes.seen)
+    regression = start.regression.applied(design, len(start.votes.seen))
+    messages = from_tables(votes, start.confusion)
+    heard, rounds, settled = Heard.of(votes, messages.chance), 0, False
+    beliefs = heard.beliefs(votes, regression.logits)
+    habits = counted(votes, start.habits, messages, beliefs)
+    while not settled and rounds < MOST_ROUNDS:
+        scene = Scene.of(votes, habits, messages.chance, messages.guessed, heard, regression.logits)
+        habits, _ = updated(scene, messages, rounds % PASSES == 0, DAMPING if rounds else 0)
+        del scene, heard
+        heard, rounds, variance = Heard.of(votes, messages.chance), rounds + 1, regression.variance
+        regression = regression.updated(design, heard.beliefs(votes))
+        moved = _moved(beliefs, beliefs := heard.beliefs(votes, regression.logits))
+        settled = rounds > 1 and moved < DRIFT and _kept(variance, regression)
+    settled, rounds = settled and start.converged, rounds + start.iterations
+    return ClassPosterior(
+        start.evidence, votes, habits, regression, messages.chance, messages.guessed, heard, settled, rounds
+    )
+
+
+def _moved(before: Floats, now: Floats) -> float:
+    size = now.shape[1]
+    return float(np.sqrt(added(lambda some: np.sum((now[:, some] - before[:, some]) ** 2), size) / size))
+
+
+def _kept(variance: Floats, regression: Regression) -> bool:
+    return np.allclose(regression.variance, variance, rtol=0.05, atol=0)
 
 
 def _meant_classes(posterior: ClassPosterior, sampled: Bools) -> Ints:
@@ -83,7 +112,7 @@ def _meant_classes(posterior: ClassPosterior, sampled: Bools) -> Ints:
     the whole fit astray. Here each annotator has one say, and each gold answer about two. Answers that
     are not `sampled` need backing: a list of the crowd's mistakes makes everybody look backwards.
     """
-    votes, labels = posterior.votes, posterior.evidence.labels.per_annotator()
+    votes, labels = posterior.votes, posterior.votes.labels.per_annotator()
     leaning = posterior.confusion - posterior.confusion.mean(axis=0)
     say = labels / (labels + 10) / (leaning.max(axis=(0, 2)) + 0.05)
     names, gold = np.arange(votes.n_classes), posterior.evidence.gold.value.astype(np.int64)

@@ -6,7 +6,7 @@ import numpy as np
 
 from crowdwise.data.table import Beliefs, Evidence, Floats, Ints
 from crowdwise.models.classes.regression import SoftmaxPredictor, covariance_root, mode
-from crowdwise.models.classes.votes import Votes, normalised, totals
+from crowdwise.models.classes.votes import Votes, normalised
 from crowdwise.models.linear import with_intercept
 from crowdwise.models.posterior import Report
 
@@ -40,13 +40,14 @@ class MajorityPosterior:
 def fit_majority(evidence: Evidence) -> MajorityPosterior:
     """Gold replaces an item's votes. In the regression, an item with a tie may be of any class that tied."""
     votes = Votes.of(evidence)
-    cast = (np.arange(votes.n_classes)[:, None] == votes.answer) * votes.share
-    counts = np.where(votes.has_gold, votes.gold == 0, totals(votes.item, cast, len(votes.seen)))
+    counts, gold = votes.tally(votes.share), np.flatnonzero(votes.has_gold)
+    counts[:, gold] = np.arange(votes.n_classes)[:, None] == votes.truth[gold]
     winners = counts >= counts.max(axis=0) - 1e-9
-    weights = _tuned(with_intercept(evidence.features[votes.seen]), winners * 1.0)
+    weights = _tuned(with_intercept(evidence.features[votes.seen]), winners)
     predictor = SoftmaxPredictor(weights, np.zeros((weights.shape[1],) * 2))
+    counts /= counts.sum(axis=0)
     report = Report(True, 1, ("The model 'majority' treats all annotators alike, so it gives no quality.",))
-    return MajorityPosterior(evidence, votes.seen, (counts / counts.sum(axis=0)).T, predictor, report)
+    return MajorityPosterior(evidence, votes.seen, counts.T, predictor, report)
 
 
 def _tuned(design: Floats, winners: Floats) -> Floats:

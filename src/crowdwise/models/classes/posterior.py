@@ -1,5 +1,6 @@
 """The fitted confusion tables and regression, read out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,18 +8,17 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
+from crowdwise.data.blocks import added, blocks
 from crowdwise.data.table import Beliefs, Evidence, Floats
 from crowdwise.models.classes.habits import (
     FIRST_SHARES,
     MIXES,
     SKILLS,
     Habits,
-    anchor_chances,
     anchor_weights,
-    blind_chances,
     expected_skill,
-    relative_likelihood,
 )
+from crowdwise.models.classes.messages import Heard, Scene
 from crowdwise.models.classes.regression import Regression, SoftmaxPredictor
 from crowdwise.models.classes.votes import Votes, normalised
 from crowdwise.models.posterior import INTERVAL, NO_SECOND_LABEL, Report
@@ -50,17 +50,15 @@ def misled_share(heard: Floats, unheard: Floats) -> float:
 
 @dataclass(frozen=True)
 class ClassPosterior:
-    """`said` is the log likelihood of each class for the items seen, from their labels and gold.
-
-    `others` is, for each vote, the belief about its item from everything else.
-    """
+    """`chance` and `guessed` are the last `Messages`, and `heard` is what they add up to."""
 
     evidence: Evidence
     votes: Votes
     habits: Habits
     regression: Regression
-    said: Floats
-    others: Floats
+    chance: Floats
+    guessed: Floats
+    heard: Heard
     converged: bool
     iterations: int
 
@@ -71,40 +69,63 @@ class ClassPosterior:
     @property
     def left_out(self) -> Beliefs:
         """Labels x classes: the belief about each label's item, without its annotator's labels on it."""
-        return self.others.T[self.votes.of_label]
+        return self._scene().others(slice(None)).T[self.votes.of_label]
+
+    def support(self) -> Floats:
+        """Two rows. For each vote, by everything but its voice: the chance that its answer is right, and how
+        far in total variation its item's probabilities are from those of an item of which nothing is
+        known."""
+        votes, scene, found = self.votes, self._scene(), np.empty((2, len(self.votes)))
+        unknown = self.predictor.predict(np.zeros((1, self.evidence.features.shape[1]))).T
+        for some in blocks(len(votes)):
+            others = scene.others(some)
+            found[0, some] = others[votes.answer[some], np.arange(others.shape[1])]
+            found[1, some] = np.abs(others - unknown).sum(axis=0) / 2
+        return found
+
+    def _scene(self) -> Scene:
+        return Scene.of(
+            self.votes, self.habits, self.chance, self.guessed, self.heard, self.regression.logits
+        )
 
     def consensus(self) -> Beliefs:
         return self.beliefs(self.shared_mistakes)
 
     def beliefs(self, shared_mistakes: float) -> Beliefs:
         """Each item's belief, if on this share of the items the labels say nothing."""
-        heard, unheard = self._heard(), normalised(self.regression.logits)
-        return self._with_gold(self._for_all(heard + shared_mistakes * (unheard - heard)))
 
-    def _heard(self) -> Floats:
-        return normalised(self.regression.logits + self.said)
+        def doubted(some: slice) -> Floats:
+            heard = self._heard(some)
+            return heard + shared_mistakes * (normalised(self.regression.logits[:, some]) - heard)
 
-    def _for_all(self, seen: Floats) -> Beliefs:
-        beliefs = self.predictor.predict(self.evidence.features)
-        beliefs[self.votes.seen] = seen.T
-        return beliefs
+        return self._for_all(doubted)
 
-    def _with_gold(self, beliefs: Beliefs) -> Beliefs:
-        gold = self.evidence.gold
+    def _heard(self, some: slice) -> Floats:
+        """Classes x some of the items seen, from their labels and features."""
+        return normalised(self.regression.logits[:, some] + self.from_labels[:, some])
+
+    def _for_all(self, of_seen: Callable[[slice], Floats]) -> Beliefs:
+        seen, gold, features = self.votes.seen, self.evidence.gold, self.evidence.features
+        if len(seen) < len(features):
+            beliefs = self.predictor.predict(features)
+        else:
+            beliefs = np.empty((self.votes.n_classes, len(seen))).T
+        for some in blocks(len(seen)):
+            beliefs[some if len(seen) == len(features) else seen[some]] = of_seen(some).T
         beliefs[gold.item] = np.eye(self.votes.n_classes)[gold.value.astype(np.int64)]
         return beliefs
 
     @property
     def from_labels(self) -> Floats:
-        """`said`, without the gold."""
-        return self.said - self.votes.gold
+        """The log likelihood of each class for the items seen."""
+        return self.heard.items
 
     @property
     def without_gold(self) -> tuple[Floats, Floats]:
         """Classes x gold items: the beliefs from their labels and features, and from their features alone."""
         at = np.searchsorted(self.votes.seen, self.evidence.gold.item)
         logits = self.regression.logits[:, at]
-        return normalised(logits + self.said[:, at] - self.votes.gold[:, at]), normalised(logits)
+        return normalised(logits + self.from_labels[:, at]), normalised(logits)
 
     @cached_property
     def shared_mistakes(self) -> float:
@@ -115,7 +136,9 @@ class ClassPosterior:
     @cached_property
     def prevalence(self) -> Floats:
         """Each class's share of the items seen."""
-        counts = self._heard().sum(axis=1) + 0.5
+        votes = self.votes
+        counts = added(lambda some: self._heard(some) @ (votes.truth[some] < 0), len(votes.seen))
+        counts += np.bincount(votes.truth[votes.has_gold], minlength=votes.n_classes) + 0.5
         return counts / counts.sum()
 
     @cached_property
@@ -137,13 +160,13 @@ class ClassPosterior:
         return (np.einsum("kjk->j", self.confusion) - 1) / (self.votes.n_classes - 1)
 
     @cached_property
-    def _guesses(self) -> tuple[Floats, Floats]:
+    def _guesses(self) -> Floats:
         return self.habits.guesses(self.votes)
 
     def confusion_at(self, skill: Floats, level: float = 0.5) -> Floats:
         """The tables if each annotator's skill were as given, with their own quirks kept."""
         shift = anchor_weights(skill) - MIXES @ self.habits.skill
-        tables = np.maximum(self._fitted_confusion + self.habits.tables(shift, self._guesses[0]), 1e-9)
+        tables = np.maximum(self._fitted_confusion + self.habits.tables(shift, self._guesses), 1e-9)
         return self._lifted(tables / tables.sum(axis=2, keepdims=True), level)
 
     def possible_tables(self) -> tuple[list[Floats], Floats]:
@@ -172,18 +195,17 @@ class ClassPosterior:
     def _fine_skill(self) -> Floats:
         """FINE_SKILLS x annotators. A newcomer is taken to be like the annotators met so far."""
         votes, habits = self.votes, self.habits
-        count = votes.per_annotator(votes.share[None])[0]
+        count = votes.answer_counts.sum(axis=1)
         shares = habits.skill @ (count / (count + 10)) + FIRST_SHARES
         near = np.exp(-0.5 * ((FINE_SKILLS[:, None] - SKILLS) / 0.17) ** 2)
         # Pure guessing is a level of its own, and no other level spills over to its far side.
         near *= np.sign(FINE_SKILLS)[:, None] == np.sign(SKILLS)
-        chances = anchor_chances(votes, self.others, habits.usual, self._guesses[1])
-        blind = blind_chances(votes, self.others, habits.usual, self._guesses[1])
         fits, mixes = np.zeros((len(FINE_SKILLS), votes.n_annotators)), anchor_weights(FINE_SKILLS)
-        for team in votes.teams:
+        for look in map(self._scene().look, votes.blocks()):
+            annotators = look.block.annotators
             for levels in np.array_split(np.arange(len(fits)), 24):
-                likelihood = relative_likelihood(votes, team, mixes[:, levels], chances, blind)
-                fits[levels[:, None], team.annotators] = team.sums(np.log(likelihood, out=likelihood))
+                likelihood = look.likelihood(mixes[:, levels])
+                fits[levels[:, None], annotators.keys] += annotators.sums(np.log(likelihood, out=likelihood))
         return normalised(expected_skill(votes, near / near.sum(axis=0) @ shares) + fits)
 
     @property

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize
 
-from crowdwise.data.blocks import blocks
+from crowdwise.data.blocks import added, blocks, joined, slices
 from crowdwise.data.table import Beliefs, Floats
 from crowdwise.models.classes.votes import log_sum, normalised
 from crowdwise.models.linear import doubt_about, gram, quadratic
@@ -38,11 +38,19 @@ class SoftmaxPredictor(Predictor):
     covariance: Floats
 
     def predict(self, features: Floats) -> Beliefs:
-        logits = self.weights[:, 1:] @ features.T + self.weights[:, :1]
-        return normalised(_moderated(logits, doubt_about(features, self.covariance))).T
+        beliefs = np.empty((len(self.weights), len(features))).T
+        for some in slices(*beliefs.shape):
+            rows = features[some] if features.shape[1] else features[:1]
+            logits = self.weights[:, 1:] @ rows.T + self.weights[:, :1]
+            beliefs[some] = normalised(_moderated(logits, doubt_about(rows, self.covariance))).T
+        return beliefs
 
     def doubt(self, features: Floats) -> Floats:
-        return doubt_about(features, self.covariance) * (1 - np.sum(self.predict(features) ** 2, axis=1))
+        sure = [
+            np.sum(self.predict(features[some]) ** 2, axis=1)
+            for some in slices(len(features), len(self.weights))
+        ]
+        return doubt_about(features, self.covariance) * (1 - np.concatenate(sure))
 
 
 @dataclass(frozen=True)
@@ -72,9 +80,9 @@ class Regression:
             variance,
             1.0,
             intercepts,
-            np.tile(intercepts[:, None], size),
-            np.zeros(size),
-            np.full(size, 0.5 / len(prevalence)),
+            np.broadcast_to(intercepts[:, None], (len(intercepts), size)),
+            np.broadcast_to(0.0, size),
+            np.broadcast_to(0.5 / len(prevalence), size),
         )
 
     @classmethod
@@ -96,23 +104,26 @@ class Regression:
         weights[:, 0] += (1 - self.sharpness) * self.typical
         return SoftmaxPredictor(weights, self.covariance)
 
+    def applied(self, design: Floats, fitted: int) -> Self:
+        """As a start for other items than the number that it was `fitted` to."""
+        size, weights = len(design), self.predictor.weights
+        logits = weights @ design.T if design.shape[1] > 1 else np.broadcast_to(weights, (len(weights), size))
+        doubt, curvature = (np.broadcast_to(one.mean(), size) for one in (self.doubt, self.curvature))
+        return replace(self, logits=logits, doubt=doubt * (fitted / size), curvature=curvature)
+
     def updated(self, design: Floats, likelihood: Floats) -> Self:
         """A few steps towards the fit to `likelihood`, classes x items. Repeat it until it settles."""
-        penalty, free = 1 / self.variance, len(likelihood) - 1
+        penalty, free, size = 1 / self.variance, len(likelihood) - 1, len(design)
         root = covariance_root(design, self.curvature, penalty)
         weights = mode(design, likelihood, penalty, self.weights, root)
-        logits = weights @ design.T
-        prior = normalised(logits)
-        posterior = _times(prior, likelihood)
 
-        curvature = _curvature(prior, posterior, self.doubt)
+        def bend(some: slice) -> list[Floats]:
+            prior = normalised(_logits(weights, design[some]))
+            return [_curvature(prior, _times(prior, likelihood[:, some]), self.doubt[some])]
+
+        curvature = joined(bend, size)[0]
         root = covariance_root(design, curvature, penalty)
         covariance = root @ root.T
-        # The classes' overall shares are kept as fitted. Left out, they would lean against every label, and
-        # with nothing else to go on that would pass for evidence that the annotators are wrong.
-        spread = np.maximum(quadratic(design, covariance) - 1 / (curvature.sum() + penalty[0]), 0)
-        doubt = spread / np.maximum(1 - curvature * spread, 0.05)
-        left_out = logits - doubt * (posterior - prior)
 
         # MacKay's fixed-point step on the evidence.
         known, squares = free * (1 - np.diag(covariance) * penalty), np.sum(weights**2, axis=0)
@@ -120,25 +131,44 @@ class Regression:
         variance = np.full(len(known), shared)
         variance[0] = (squares[0] + EXPECTED_IMBALANCE) / (known[0] + 1)
 
-        typical = logits.mean(axis=1, keepdims=True)
-        base, distance = _moderated(typical, doubt), _moderated(left_out - typical, doubt)
+        typical = weights @ design.mean(axis=0)
+        if design.shape[1] == 1:
+            logits = np.broadcast_to(weights, likelihood.shape)
+            return type(self)(weights, covariance, variance, 1.0, typical, logits, self.doubt, curvature)
+
+        # The classes' overall shares are kept as fitted. Left out, they would lean against every label, and
+        # with nothing else to go on that would pass for evidence that the annotators are wrong.
+        spread = np.maximum(quadratic(design, covariance) - 1 / (curvature.sum() + penalty[0]), 0)
+        doubt, distance = spread / np.maximum(1 - curvature * spread, 0.05), np.empty(likelihood.shape)
+        for some in blocks(size):
+            prior = normalised(logits := weights @ design[some].T)
+            left_out = logits - doubt[some] * (_times(prior, likelihood[:, some]) - prior)
+            distance[:, some] = _moderated(left_out - typical[:, None], doubt[some])
+        base = _moderated(typical[:, None], doubt)
         sharpness = _sharpened(self.sharpness, base, distance, likelihood)
-        left_out = base + _proven(base, sharpness * distance, likelihood) * sharpness * distance
-        return type(self)(weights, covariance, variance, sharpness, typical[:, 0], left_out, doubt, curvature)
+        distance *= sharpness
+        distance *= _proven(base, distance, likelihood)
+        base += distance
+        return type(self)(weights, covariance, variance, sharpness, typical, base, doubt, curvature)
 
     def moved(self, design: Floats, change: Floats) -> Self:
         """The weights that would be fitted if the items' class probabilities differed by `change`."""
         start, penalty = self.weights, 1 / self.variance
-        prior = normalised(start @ design.T)
-        wanted = (prior + change) @ design
-        root = covariance_root(design, (prior * (1 - prior)).sum(axis=0) / (len(prior) - 1), penalty)
+        prior = normalised(_logits(start, design))
+        wanted = added(lambda some: change[:, some] @ design[some], len(design))
+        # Without features all the items are alike, and one stands for them.
+        rows, count = (design, 1) if design.shape[1] > 1 else (design[:1], len(design))
+        wanted += count * prior @ rows
+        root = covariance_root(rows, count * (prior * (1 - prior)).sum(axis=0) / (len(prior) - 1), penalty)
 
         def loss(step: Floats) -> tuple[float, Floats]:
             shift = step.reshape(start.shape) @ root.T
-            logits = (start + shift) @ design.T
-            belief = normalised(logits)
-            value = log_sum(logits, belief) + np.sum(shift * (penalty * shift / 2 - wanted))
-            return value, ((belief @ design - wanted + penalty * shift) @ root).ravel()
+            value, slope = np.sum(shift * (penalty * shift / 2 - wanted)), penalty * shift - wanted
+            for some in blocks(len(rows)):
+                belief = normalised(logits := (start + shift) @ rows[some].T)
+                value += count * log_sum(logits, belief)
+                slope += count * belief @ rows[some]
+            return value, (slope @ root).ravel()
 
         options = {"maxiter": 3 * STEPS, "gtol": 0.01, "ftol": 0}
         step = minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options).x
@@ -154,17 +184,29 @@ def mode(
     def loss(step: Floats) -> tuple[float, Floats]:
         weights = start + step.reshape(start.shape) @ root.T
         value, slope = np.sum(penalty * weights**2) / 2, penalty * weights
-        for some in blocks(len(design)):
-            prior = normalised(weights @ design[some].T)
-            joint = prior * likelihood[:, some]
-            evidence = joint.sum(axis=0)
+        for some in slices(len(design), len(start)):
+            prior, likely = (
+                normalised(_logits(weights, design[some])),
+                likelihood[:, some].astype(np.float64, copy=False),
+            )
+            if prior.shape == likely.shape:
+                joint = prior * likely
+                evidence = joint.sum(axis=0)
+                slope += (prior - joint / evidence) @ design[some]
+            else:
+                evidence = prior[:, 0] @ likely
+                slope += prior * (len(evidence) - likely @ (1 / evidence))[:, None]
             value -= np.log(evidence).sum()
-            slope += (prior - joint / evidence) @ design[some]
         return value, (slope @ root).ravel()
 
     options = {"maxiter": steps, "gtol": 0.01, "ftol": 0}
     step = minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options).x
     return start + step.reshape(start.shape) @ root.T
+
+
+def _logits(weights: Floats, design: Floats) -> Floats:
+    """Classes x items, or one column for all of them if there is only an intercept."""
+    return weights @ design[: 1 if design.shape[1] == 1 else None].T
 
 
 def _curvature(prior: Floats, posterior: Floats, doubt: Floats) -> Floats:
@@ -181,20 +223,30 @@ def _curvature(prior: Floats, posterior: Floats, doubt: Floats) -> Floats:
 
 def _sharpened(sharpness: float, base: Floats, distance: Floats, likelihood: Floats) -> float:
     """One Newton step on the factor that best predicts left-out items."""
-    prior = normalised(base + sharpness * distance)
-    change = _times(prior, likelihood) - prior
-    slopes = np.einsum("ki,ki->i", change, distance)
-    centred = distance - np.einsum("ki,ki->i", prior, distance)
+
+    def sums(some: slice) -> Floats:
+        prior = normalised(base[:, some] + sharpness * distance[:, some])
+        change = _times(prior, likelihood[:, some]) - prior
+        slopes = np.einsum("ki,ki->i", change, distance[:, some])
+        centred = distance[:, some] - np.einsum("ki,ki->i", prior, distance[:, some])
+        return np.array([slopes.sum(), slopes @ slopes, np.sum(change * centred**2)])
+
+    slope, squares, spread = added(sums, base.shape[1])
     # The second derivative, or where that is too flat to trust, its estimate from the slopes.
-    bend = max(slopes @ slopes - np.sum(change * centred**2), slopes @ slopes)
-    step = (slopes.sum() + SHARPNESS_PRECISION * (1 - sharpness)) / (bend + SHARPNESS_PRECISION)
+    bend = max(squares - spread, squares)
+    step = (slope + SHARPNESS_PRECISION * (1 - sharpness)) / (bend + SHARPNESS_PRECISION)
     return float(max(sharpness + np.clip(0.7 * step, -1, 0.3), 0))
 
 
 def _proven(base: Floats, distance: Floats, likelihood: Floats) -> float:
     """0 to 1. Without it, features that fit by chance would count as evidence against the annotators."""
-    plain, informed = (np.log((normalised(one) * likelihood).sum(axis=0)) for one in (base, base + distance))
-    gain = max(float(np.sum(informed - plain)), 0)
+
+    def gained(some: slice) -> Floats:
+        both = base[:, some], base[:, some] + distance[:, some]
+        plain, informed = ((normalised(one) * likelihood[:, some]).sum(axis=0) for one in both)
+        return np.log(informed / plain).sum()
+
+    gain = max(float(added(gained, base.shape[1])), 0)
     return gain**2 / (gain**2 + PROOF**2)
 
 
