@@ -12,7 +12,6 @@ from functools import lru_cache
 from hashlib import sha256
 
 import numpy as np
-from scipy.stats import nbinom
 
 from crowdwise.data.table import Bools, Evidence, Ints
 
@@ -25,6 +24,8 @@ def allowed_wrong(share: float, items: int) -> int:
 @lru_cache(maxsize=1024)
 def catches_allowed(allowed: int, rate: float, confidence: float) -> int:
     """The most at which the walk may end, if more than `allowed` wrong labels are to pass only rarely."""
+    from scipy.stats import nbinom
+
     return int(nbinom.ppf(1 - confidence, allowed + 1, 1 - rate))
 
 
