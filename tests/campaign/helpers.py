@@ -6,6 +6,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
+from sqlalchemy import create_engine
 
 from crowdwise import InputError
 from crowdwise.campaign.storage.databases import database_at
@@ -51,7 +52,8 @@ def refused(campaign, message, error=InputError):
 @contextmanager
 def connected(location):
     """The database behind a campaign's back."""
-    engine = database_at(location, create=True).engine
+    database = database_at(location, create=True)
+    engine = create_engine(f"{database.dialect}://", creator=database.connect)
     try:
         with engine.begin() as connection:
             yield connection

@@ -7,6 +7,7 @@ import time
 import traceback
 from contextlib import closing, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psycopg
@@ -15,11 +16,12 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from campaign.helpers import ITEMS, connected, contents, in_a_file, money, on_a_server, refused, sql, stored
-from sqlalchemy import event, make_url
+from sqlalchemy import make_url
 from sqlalchemy.exc import DBAPIError
 
 from crowdwise import Campaign, CrowdwiseError, InputError
 from crowdwise.campaign.storage import databases, schema
+from crowdwise.campaign.storage.sql import VERSIONS
 
 
 def create(location):
@@ -96,7 +98,7 @@ def test_the_migrations_give_the_schema(start, location):
         options = {"version_table": schema.version.name, "compare_type": True}
         assert compare_metadata(MigrationContext.configure(connection, opts=options), schema.metadata) == []
     scripts = ScriptDirectory(str(Path(schema.__file__).with_name("migrations")))
-    assert tuple(script.revision for script in scripts.walk_revisions())[::-1] == schema.VERSIONS
+    assert tuple(script.revision for script in scripts.walk_revisions())[::-1] == VERSIONS
 
 
 @stored
@@ -194,22 +196,18 @@ def test_erasing_does_not_wait_for_a_long_reader_and_says_what_remains(start, lo
 @on_a_server
 def test_the_rewrite_is_free_of_a_statement_timeout_which_then_holds_again(start, location):
     start(annotators=["someone", "ben"])
-    engine, seen = (
-        (database := databases.database_at(f"{location}%20-cstatement_timeout%3D9s", False)).engine,
-        [],
-    )
+    database, seen = databases.database_at(f"{location}%20-cstatement_timeout%3D9s", False), []
 
-    def timeout(cursor):
-        return cursor.connection.execute("SHOW statement_timeout").fetchone()[0]
+    def timeout():
+        return connection.execute("SHOW statement_timeout").fetchone()[0]
 
-    @event.listens_for(engine, "before_cursor_execute")
-    def watch(_, cursor, statement, *__):
-        seen.extend([timeout(cursor)] * statement.startswith("VACUUM"))
+    def watched(statement):
+        seen.extend([timeout()] * statement.startswith("VACUUM"))
+        return connection.execute(statement)
 
-    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        assert database.scrub(connection)
-        assert (set(seen), timeout(connection.connection.cursor())) == ({"0"}, "9s")
-    engine.dispose()
+    with database.connect() as connection:
+        assert database.scrub(SimpleNamespace(execute=watched))
+        assert (set(seen), timeout()) == ({"0"}, "9s")
 
 
 @in_a_file
@@ -233,7 +231,7 @@ def test_the_log_is_copied_only_while_nobody_can_write_and_stays_short(start, lo
     campaign = start()
     with campaign._journal.traffic():
         with campaign._journal.store._connection() as connection:
-            assert connection.exec_driver_sql("PRAGMA wal_autocheckpoint").scalar() == 0
+            assert connection.execute("PRAGMA wal_autocheckpoint").fetchone()[0] == 0
         for number in range(60):
             campaign.add_annotators([f"new {number}"])
             sizes.append(os.path.getsize(f"{location}-wal"))
@@ -251,7 +249,7 @@ def test_a_transaction_that_the_database_dropped_is_not_acknowledged(start, loca
     with refused(campaign, "none was kept", CrowdwiseError), campaign.transaction():
         campaign.tell(1, 1)
         with suppress(CrowdwiseError), store._connection() as connection:
-            connection.exec_driver_sql("SELECT nothing_known FROM nowhere")
+            connection.execute("SELECT nothing_known FROM nowhere")
     campaign.tell(2, 1)
     assert money(campaign) == "1.00 1.00 0.00"
 
@@ -278,10 +276,47 @@ def test_a_lost_connection_loses_only_what_was_not_acknowledged(start, location)
     campaign.tell(1, 1)
     with refused(campaign, "cannot be used", CrowdwiseError), campaign.transaction():
         campaign.tell(2, 1)
-        own = campaign._journal.store._writer.exec_driver_sql("SELECT pg_backend_pid()").scalar()
+        [(own,)] = campaign._journal.store._run("SELECT pg_backend_pid()")
         sql(location, f"SELECT pg_terminate_backend({own}, 5000)")
     campaign.tell(2, 2)
     assert money(campaign) == "2.00 0.00 0.00"
+
+
+@on_a_server
+def test_a_connection_that_was_dropped_while_idle_is_made_again(start, location):
+    campaign = start()
+    campaign.ask(2)
+    for act in (campaign.status, lambda: campaign.tell(1, 1)):
+        [(own,)] = campaign._journal.store._run("SELECT pg_backend_pid()")
+        sql(location, f"SELECT pg_terminate_backend({own}, 5000)")
+        act()
+    assert money(campaign) == "1.00 1.00 0.00"
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://",
+        "postgresql:///db?host=/run/postgresql&port=5433",
+        "postgresql+psycopg2://ana@one/db",
+        "postgresql://an%40a:a%40b:c/d#e+f@one:5433/d%20b",
+        "postgresql://ana:x@[::1]:5433/db?sslmode=require&options=-csearch_path%3Dx+-ca%3Db",
+        "postgresql://ana:x@/db?host=one:1&host=two:2&host=three",
+        "postgresql://ana:x@/db?host=one,two&port=1,2&password=y",
+    ],
+)
+def test_a_url_means_what_it_does_to_sqlalchemy(url):
+    parsed = make_url(url).set(drivername="postgresql+psycopg")
+    theirs = parsed.get_dialect()().create_connect_args(parsed)[1]
+    assert databases._options(url)[0] == {k: str(v) for k, v in theirs.items() if v and k != "context"}
+
+
+@stored
+def test_a_long_journal_is_read_in_parts(start, location, monkeypatch):
+    campaign = start(annotators=list("abcdefg"))
+    whole = repr(campaign._journal.store.read(1))
+    monkeypatch.setattr("crowdwise.campaign.storage.sql.AT_ONCE", 3)
+    assert repr(campaign._journal.store.read(1)) == whole
 
 
 def shown_for(act, location):

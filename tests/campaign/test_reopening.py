@@ -78,8 +78,8 @@ def test_a_lost_or_damaged_cache_gives_a_cold_fit(start, location):
         {"body": body, "arrays": arrays[:200] + bytes(99) + arrays[299:]},
         {"body": body, "arrays": None},
         {"body": body.replace("gamma", "gamme"), "arrays": arrays},
-        encode(7),
-        encode((0, None, {"classes": "text"})),
+        dict(zip(("body", "arrays"), encode(7), strict=True)),
+        dict(zip(("body", "arrays"), encode((0, None, {"classes": "text"})), strict=True)),
     ]:
         with connected(location) as connection:
             connection.execute(schema.cache.delete())

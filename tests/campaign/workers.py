@@ -16,8 +16,8 @@ processes.set_forkserver_preload(
         "crowdwise.campaign.storage.sql",
         "psycopg",
         "pytest",
-        "sqlalchemy.dialects.postgresql",
-        "sqlalchemy.dialects.sqlite",
+        "crowdwise.campaign.requests",
+        "crowdwise.models.numbers.shared",
     ]
 )
 

@@ -6,7 +6,7 @@ import pytest
 
 import crowdwise as cw
 
-HEAVY = {"scipy", "sklearn", "matplotlib", "numba", "jinja2", "httpx", "PIL", "joblib"}
+HEAVY = {"scipy", "sklearn", "matplotlib", "numba", "jinja2", "httpx", "PIL", "joblib", "sqlalchemy"}
 PROGRAM = """
 import atexit, sys
 from crowdwise.cli import main

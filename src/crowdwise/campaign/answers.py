@@ -70,10 +70,7 @@ def tell(
         if unknown := [name for name in given if name not in names]:
             raise InputError(unknown_question(shown(unknown[0]), names))
         sure = None if confidence is None else [float(confidence)]
-        rows = {
-            name: Rows([number], pd.Series([one], [number + 1], object), [timing], sure)
-            for name, one in given.items()
-        }
+        rows = {name: Rows([number], {number + 1: one}, [timing], sure) for name, one in given.items()}
         record_all(journal, rows, "answers", correct)
 
 
@@ -144,7 +141,7 @@ class Rows:
     """Answers to one question. `labels` is indexed by whatever names their rows in a message."""
 
     numbers: list[int]
-    labels: pd.Series
+    labels: pd.Series | dict[int, object]
     seconds: Sequence[float | None]
     confidence: Sequence[float | None] | None = None
 
@@ -154,7 +151,7 @@ def record_all(journal: Journal, rows: Mapping[str, Rows], where: str, correct: 
     with journal.writing() as state:
         asked, now = {name: set(one.numbers) for name, one in rows.items()}, time.time()
         for one in rows.values() if len(journal.names) > 1 else ():
-            for row, number in zip(one.labels.index, one.numbers, strict=True):
+            for row, number in zip(one.labels.keys(), one.numbers, strict=True):
                 lacking = [name for name in journal.names if number not in asked.get(name, ())]
                 if lacking and state.requests[number].state != "answered":
                     raise InputError(
@@ -165,7 +162,10 @@ def record_all(journal: Journal, rows: Mapping[str, Rows], where: str, correct: 
         before = {number: state.requests[number].state for numbers in asked.values() for number in numbers}
         views = journal.each()
         places = {name: f"{where}, question {shown(name)}" if len(views) > 1 else where for name in rows}
-        checked = {name: _checked(views[name], one, places[name], correct, now) for name, one in rows.items()}
+        checked = {
+            name: _checked(state.of(views[name].index), one, places[name], correct, now)
+            for name, one in rows.items()
+        }
         for name, (task, answered) in checked.items():
             if answered.request:
                 admit(views[name], state.of(views[name].index), task)
@@ -187,34 +187,39 @@ def _is_several(label: object, task: Task) -> bool:
     return pd.api.types.is_list_like(label) and (not task.shape or JOINER in str(label))
 
 
+def _coded(task: Task, labels: pd.Series | dict[int, object], where: str) -> tuple[Task, list[records.Value]]:
+    if isinstance(labels, dict):
+        plain = [code for label in labels.values() if (code := task.plain_code(label)) is not None]
+        if len(plain) == len(labels):
+            return task, plain
+        labels = pd.Series(list(labels.values()), list(labels), object)
+    several = np.array([_is_several(label, task) for label in labels], bool)
+    refuse(labels, several, where, "{} is several answers, and a request takes one.".format)
+    task = task.admitting(labels, where)
+    values = task.encode(labels, where).tolist()
+    refuse(labels, blank(labels), where, lambda _: f"the answer is missing. For no tick, give {task.none!r}.")
+    return task, values
+
+
 def _checked(
-    journal: Journal, rows: Rows, where: str, correct: bool, now: float
+    state: State, rows: Rows, where: str, correct: bool, now: float
 ) -> tuple[Task, records.Answered]:
     """The task with any new classes, and the answers that change something."""
     numbers, labels, seconds, confidence = rows.numbers, rows.labels, rows.seconds, rows.confidence
-    with journal.writing() as state:
-        several = np.array([_is_several(label, state.task) for label in labels], bool)
-        refuse(labels, several, where, "{} is several answers, and a request takes one.".format)
-        task = state.task.admitting(labels, where)
-        values, fresh = task.encode(labels, where).tolist(), {}
-        refuse(
-            labels, blank(labels), where, lambda _: f"the answer is missing. For no tick, give {task.none!r}."
-        )
-        seen: dict[int, records.Value] = {}
-        for row, number, value in zip(labels.index, numbers, values, strict=True):
-            request, place = state.requests[number], f"{where}, row {row}: request {number + 1}"
-            if seen.setdefault(number, value) != value:
-                raise InputError(f"{place} has another answer in an earlier row. Keep one of them.")
-            if state.question.answers.get(number) == value:
-                continue
-            if request.answered is not None and not correct:
-                problem = (
-                    "was withdrawn" if request.state == "withdrawn" else "already has a different answer"
-                )
-                raise InputError(f"{place} {problem}. To replace it, tell it with --correct (correct=True).")
-            if request.answered is None and state.annotators[request.annotator].standing == "erased":
-                raise InputError(f"{place} went to an annotator who has been erased. Remove this row.")
-            fresh[number] = value
+    (task, values), fresh = _coded(state.task, labels, where), {}
+    seen: dict[int, records.Value] = {}
+    for row, number, value in zip(labels.keys(), numbers, values, strict=True):
+        request, place = state.requests[number], f"{where}, row {row}: request {number + 1}"
+        if seen.setdefault(number, value) != value:
+            raise InputError(f"{place} has another answer in an earlier row. Keep one of them.")
+        if state.question.answers.get(number) == value:
+            continue
+        if request.answered is not None and not correct:
+            problem = "was withdrawn" if request.state == "withdrawn" else "already has a different answer"
+            raise InputError(f"{place} {problem}. To replace it, tell it with --correct (correct=True).")
+        if request.answered is None and state.annotators[request.annotator].standing == "erased":
+            raise InputError(f"{place} went to an annotator who has been erased. Remove this row.")
+        fresh[number] = value
     timed, stated = (
         dict(zip(numbers, seconds, strict=True)),
         dict(zip(numbers, confidence or (), strict=False)),

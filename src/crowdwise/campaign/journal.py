@@ -151,7 +151,7 @@ class Journal:
 
     def _catch_up(self) -> None:
         try:
-            for record in self.store.read(self._state.position):
+            for record in self.store.stream(self._state.position):
                 self._state.apply(record)
         except BaseException:
             self._state = State()

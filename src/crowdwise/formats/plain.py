@@ -16,6 +16,8 @@ Arrays = dict[str, Array]
 Kinds = Mapping[str, Callable[..., object]]
 """By its stored name: a dataclass, or a function that builds today's from an older one's fields."""
 
+_AS_THEY_ARE = frozenset({type(None), bool, int, str})
+_READ_AS_THEY_ARE = _AS_THEY_ARE | {float}
 _BIT_GENERATORS = {
     kind.__name__: kind
     for kind in (np.random.MT19937, np.random.PCG64, np.random.PCG64DXSM, np.random.Philox, np.random.SFC64)
@@ -31,6 +33,11 @@ def flatten(value: Any, records: Kinds) -> tuple[Any, Arrays]:
         return {"name": plain(values.name), "values": plain(values.to_numpy())}
 
     def plain(value: Any) -> Any:
+        if type(value) in _AS_THEY_ARE:
+            return value
+        if type(value) in names:
+            fields = {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+            return {"kind": "record", "name": names[type(value)], "fields": fields}
         match value:
             case np.bool_() | np.integer() | np.str_():
                 return value.item()
@@ -63,11 +70,6 @@ def flatten(value: Any, records: Kinds) -> tuple[Any, Arrays]:
                 return {"kind": "generator", "state": plain(value.bit_generator.state)}
             case np.random.RandomState():
                 return {"kind": "random-state", "state": plain(value.get_state(legacy=False))}
-            case _ if type(value) in names:
-                fields = {
-                    field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)
-                }
-                return {"kind": "record", "name": names[type(value)], "fields": fields}
         raise InputError(
             f"The model holds a {type(value).__name__}, which cannot be saved. "
             "Use text or numbers for ids and column names, and fit again."
@@ -86,11 +88,13 @@ def rebuild(stored: Any, arrays: Arrays, records: Kinds) -> Any:
         return bits
 
     def value(stored: Any) -> Any:
+        if type(stored) in _READ_AS_THEY_ARE:
+            return stored
         match stored:
-            case None | bool() | int() | float() | str():
-                return stored
             case list():
-                return [value(part) for part in stored]
+                return stored if set(map(type, stored)) <= _READ_AS_THEY_ARE else list(map(value, stored))
+            case {"kind": "record", "name": name, "fields": fields}:
+                return records[name](**{field: value(part) for field, part in dict(fields).items()})
             case {"kind": "float", "value": text}:
                 return float(text)
             case {"kind": "decimal", "value": text}:
@@ -113,8 +117,6 @@ def rebuild(stored: Any, arrays: Arrays, records: Kinds) -> Any:
                 legacy = np.random.RandomState(bit_generator(state))
                 legacy.set_state(value(state))
                 return legacy
-            case {"kind": "record", "name": name, "fields": fields}:
-                return records[name](**{field: value(part) for field, part in dict(fields).items()})
         raise ValueError("a value of an unknown kind")
 
     return value(stored)

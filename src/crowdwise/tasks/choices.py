@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -52,6 +53,10 @@ class Choices(Task):
             refuse(answers, codes < 0, where, lambda cell: f"{cell} is not one of the {self.nouns}: {known}.")
         return codes.astype(np.float64)
 
+    def plain_code(self, answer: object) -> float | None:
+        code = self._lookup.get(answer) if isinstance(answer, Class) else None
+        return None if code is None else float(code)
+
     def decode(self, values: Floats) -> Array:
         mixed = len({isinstance(name, str) for name in self.names}) > 1
         return np.array(self.names, dtype=object if mixed else None)[values.astype(np.int64)]
@@ -65,8 +70,8 @@ class Choices(Task):
 
     def typed(self, text: str) -> Class:
         """The known class that is spelt so, or else but for letter case."""
-        alike = [name for name in self.names if str(name) == text]
-        alike += [name for name in self.names if str(name).strip().casefold() == text.casefold()]
+        alike = [self.names[self._lookup[text]]] if text in self._lookup else []
+        alike = alike or [name for name in self.names if str(name).strip().casefold() == text.casefold()]
         if not (alike or (0 < len(text) <= LONGEST_NAME and text.isprintable())):
             raise InputError(f"Give the name of a class, in at most {LONGEST_NAME} characters.")
         return alike[0] if alike else text
@@ -96,7 +101,7 @@ class Choices(Task):
         return float(np.mean(1 - beliefs.max(axis=1)))
 
     def certain(self, values: Floats, width: int) -> Beliefs:
-        return np.eye(width)[values.astype(np.int64)]
+        return (values[:, None] == np.arange(width)).astype(np.float64)
 
     def cautious(self, posterior: Posterior) -> Beliefs:
         from crowdwise.planning.information import Tables
@@ -129,10 +134,14 @@ class Choices(Task):
     def in_scale(self, error: float, review: Review) -> str:
         return f"That is about {round(error * review.labelled):,} of {counted(review.labelled, 'item')}."
 
-    def _codes(self, answers: pd.Series) -> Ints:
+    @cached_property
+    def _lookup(self) -> dict[object, int]:
         """An answer matches a class by value, or else as text: a sheet gives back the class 1 as "1"."""
         lookup: dict[object, int] = {str(name): code for code, name in enumerate(self.names)}
-        lookup |= {name: code for code, name in enumerate(self.names)}
+        return lookup | {name: code for code, name in enumerate(self.names)}
+
+    def _codes(self, answers: pd.Series) -> Ints:
+        lookup = self._lookup
         row, distinct = pd.factorize(answers.to_numpy(object) if len(answers) == 1 else answers)
         codes = [lookup.get(answer, lookup.get(str(answer), -1)) for answer in distinct]
         return np.array([*codes, -1], np.int64)[row]

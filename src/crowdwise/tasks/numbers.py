@@ -124,6 +124,12 @@ class Numbers(Task):
         refuse(answers, (values < low) | (values > high), where, problem.format)
         return values
 
+    def plain_code(self, answer: object) -> float | None:
+        low, high = self.range or (-LARGEST, LARGEST)
+        if not isinstance(answer, int | float) or isinstance(answer, bool) or abs(answer) > LARGEST:
+            return None
+        return float(answer) if low <= float(answer) <= high else None
+
     def decode(self, values: Floats) -> Floats:
         return values
 

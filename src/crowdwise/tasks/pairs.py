@@ -106,6 +106,9 @@ class Pairs(Task):
         refuse(answers, np.isnan(values), where, "{} is not left, right or tie. Correct it.".format)
         return values
 
+    def plain_code(self, answer: object) -> float | None:
+        return _CODES.get(answer) if isinstance(answer, str) else None
+
     def decode(self, values: Floats) -> Array:
         return np.array(ANSWERS)[1 - values.astype(np.int64)]
 

@@ -213,6 +213,11 @@ class Task(ABC):
     def encode(self, answers: pd.Series, where: str) -> Floats:
         """Answers as `Labels` holds them. Raises InputError for one that does not fit the task."""
 
+    def plain_code(self, answer: object) -> float | list[float] | None:
+        """What `encode` gives for one answer that is plainly valid, without pandas. None leaves it to
+        that."""
+        return None
+
     @abstractmethod
     def decode(self, values: Floats) -> Array:
         """The reverse of `encode`."""

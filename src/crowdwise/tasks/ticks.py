@@ -143,6 +143,11 @@ class Ticks(Task):
         table = np.array([[name in one for name in self.names] for one in sets], np.float64)
         return table.reshape(len(sets), len(self.names))[row]
 
+    def plain_code(self, answer: object) -> list[float] | None:
+        if not isinstance(answer, str) or not (ticked := set(answer.split(JOINER))) <= set(self.names):
+            return None
+        return [float(name in ticked) for name in self.names]
+
     def decode(self, values: Floats) -> Array:
         """No tick is the word for it, since on a sheet an empty cell is no answer."""
         return self._joined(values, NONE)

@@ -10,11 +10,12 @@ PLACES = 6
 SHARE_PLACES = 6
 LARGEST = Decimal(10**12)
 """Within these limits, sums stay exact in the digits of `exactly`."""
+_EXACT = Context(prec=50)
 
 
 def exactly() -> AbstractContextManager[Context]:
     """The caller's own decimal context may round to a few digits."""
-    return localcontext(Context(prec=50))
+    return localcontext(_EXACT)
 
 
 def money(amount: Amount, what: str) -> Decimal:

@@ -60,16 +60,13 @@ KINDS: Kinds = {
 }
 
 
-def encode(value: Any) -> dict[str, Any]:
+def encode(value: Any) -> tuple[str, bytes | None]:
     """The columns `body` and `arrays`."""
     plain, arrays = flatten(value, KINDS)
     packed = io.BytesIO()
     if arrays:
         np.savez(packed, **arrays)  # type: ignore[arg-type]
-    return {
-        "body": json.dumps(plain, separators=(",", ":"), allow_nan=False),
-        "arrays": packed.getvalue() or None,
-    }
+    return json.dumps(plain, separators=(",", ":"), allow_nan=False), packed.getvalue() or None
 
 
 def decode(body: str, packed: bytes | None) -> Any:

@@ -8,10 +8,8 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote
-
-from sqlalchemy import Connection, Engine, QueuePool, create_engine, make_url
-from sqlalchemy.exc import ArgumentError
+from typing import Any
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from crowdwise.errors import CrowdwiseError, InputError
 
@@ -24,14 +22,26 @@ SCRUB_TRIES, SCRUB_PAUSE = 20, 0.05
 _SCHEME = re.compile(r"([A-Za-z][\w+.-]+):/")
 
 
+Connection = Any
+"""Of sqlite3 or psycopg, which begins no transaction by itself."""
+
+
 @dataclass(frozen=True)
 class Database:
     """`name` is safe to show. `begin` starts a transaction that shuts other writers out, and `scrub` removes
-    what is left of a replaced id, and says whether it could. `checkpoint` shortens a long write-ahead log."""
+    what is left of a replaced id, and says whether it could. `checkpoint` shortens a long write-ahead log.
+
+    `dialect` is SQLAlchemy's name for it, `error` is what its driver raises, and `slot` stands for a value in
+    a statement. `tables` is the query for the names of the tables.
+    """
 
     name: str
-    engine: Engine = field(repr=False)
-    begin: tuple[str, ...]
+    connect: Callable[[], Connection] = field(repr=False)
+    dialect: str
+    error: type[Exception]
+    slot: str
+    tables: str
+    begin: str
     scrub: Callable[[Connection], bool]
     checkpoint: Callable[[], None] = lambda: None
     file: Path | None = None
@@ -85,62 +95,101 @@ def _sqlite(path: Path, create: bool) -> Database:
                     copier.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     file = path.resolve()
-    engine = create_engine("sqlite://", creator=connect, poolclass=QueuePool, hide_parameters=True)
-    return Database(str(path), engine, ("BEGIN IMMEDIATE",), _empty_log, checkpoint, file)
+    tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
+    return Database(
+        str(path),
+        connect,
+        "sqlite",
+        sqlite3.Error,
+        "?",
+        tables,
+        "BEGIN IMMEDIATE",
+        _empty_log,
+        checkpoint,
+        file,
+    )
 
 
 def _empty_log(connection: Connection) -> bool:
     """This kind of checkpoint takes the writers' lock by itself."""
-    return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+    return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
 
 def _rewrite_names(connection: Connection) -> bool:
     """Only while nobody uses the table. If it waited for a long reader, all others would wait behind it."""
     file = "SELECT pg_relation_filenode('crowdwise_names')"
-    connection.exec_driver_sql("SET statement_timeout = 0")
+    connection.execute("SET statement_timeout = 0")
     try:
-        before = connection.exec_driver_sql(file).scalar()
+        before = connection.execute(file).fetchone()[0]
         for _ in range(SCRUB_TRIES):
-            connection.exec_driver_sql("VACUUM (FULL, SKIP_LOCKED) crowdwise_names")
-            if connection.exec_driver_sql(file).scalar() != before:
+            connection.execute("VACUUM (FULL, SKIP_LOCKED) crowdwise_names")
+            if connection.execute(file).fetchone()[0] != before:
                 return True
             time.sleep(SCRUB_PAUSE)
         return False
     finally:
-        connection.exec_driver_sql("RESET statement_timeout")
+        connection.execute("RESET statement_timeout")
 
 
 def _postgres(text: str) -> Database:
-    # An unescaped @ in a password, even in the query, would make part of it a host's name, which is shown.
-    url = None
-    with suppress(ArgumentError, ValueError):
-        url = make_url(text).set(drivername="postgresql+psycopg")
-    if url is None or "@" in f"{url.host}{url.database}" or re.search(r"[@?].*@", text):
-        raise InputError(
-            "This is not a valid PostgreSQL URL. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with "
-            "any @ : / ? in the user or the password percent-encoded (@ is %40)."
-        )
-    given = [
-        url.password,
-        *(value for key in url.query if "password" in key for value in url.normalized_query[key]),
-    ]
-    secrets = tuple({form for secret in given if secret for form in (secret, unquote(secret))})
+    options, name = _options(text)
     try:
-        engine = create_engine(
-            url, pool_pre_ping=True, hide_parameters=True, isolation_level="READ COMMITTED"
-        )
+        import psycopg
     except ImportError:
         raise CrowdwiseError(
             "PostgreSQL needs the extra 'postgres': in crowdwise's folder, pip install '.[postgres]'."
         ) from None
-    except ArgumentError:
-        raise InputError("The host or the port in this PostgreSQL URL is not valid. Correct it.") from None
-    name = f"postgresql://{url.host or ''}{f':{url.port}' if url.port else ''}/{url.database or ''}"
+    given = [value for key, value in options.items() if "password" in key]
     begin = (
-        f"SET LOCAL lock_timeout = '{PATIENCE}s'",
-        "SET LOCAL synchronous_commit = on",
+        "BEGIN ISOLATION LEVEL READ COMMITTED;"
+        f"SET LOCAL lock_timeout = '{PATIENCE}s';"
+        "SET LOCAL synchronous_commit = on;"
         # By the table, which users with different search paths agree on. Until it exists, by 0.
         "SELECT pg_advisory_xact_lock("
-        "hashtext('crowdwise'), coalesce(to_regclass('crowdwise_journal')::oid::int, 0))",
+        "hashtext('crowdwise'), coalesce(to_regclass('crowdwise_journal')::oid::int, 0))"
     )
-    return Database(name, engine, begin, _rewrite_names, secrets=secrets)
+    return Database(
+        name,
+        lambda: psycopg.connect(psycopg.conninfo.make_conninfo(**options), autocommit=True),
+        "postgresql+psycopg",
+        psycopg.Error,
+        "%s",
+        "SELECT relname FROM pg_class WHERE relkind IN ('r', 'p') AND pg_table_is_visible(oid)",
+        begin,
+        _rewrite_names,
+        secrets=tuple({form for secret in given if secret for form in (secret, unquote(secret))}),
+    )
+
+
+def _options(text: str) -> tuple[dict[str, str], str]:
+    """What a URL tells libpq, and the URL without its user, password and query."""
+    login, _, place = (rest := text.partition("://")[2]).rpartition("@")
+    user, _, password = login.partition(":")
+    try:
+        url = urlsplit(f"//{place}", allow_fragments=False)
+        port = str(url.port or "")
+        # An unescaped @ in a password, even in the query, would make part of it a host's name, which is
+        # shown.
+        if "://" not in text or "/" in user or re.search(r"[@?].*@", rest):
+            raise ValueError
+    except ValueError:
+        raise InputError(
+            "This is not a valid PostgreSQL URL. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with "
+            "any @ : / ? in the user or the password percent-encoded (@ is %40)."
+        ) from None
+    host, database = url.hostname or "", unquote(url.path[1:])
+    options = {
+        "user": unquote(user),
+        "password": unquote(password),
+        "host": host,
+        "port": port,
+        "dbname": database,
+    }
+    options |= {key: ",".join(values) for key, values in parse_qs(url.query).items()}
+    hosts = [re.fullmatch(r"([\w.-]*)(?::(\d+))?", one) for one in options["host"].split(",")]
+    if all(hosts) and ":" in options["host"]:  # As in ?host=one:5432&host=two:5433
+        options["host"], options["port"] = (",".join(one[k] or "" for one in hosts if one) for k in (1, 2))
+    if not re.fullmatch(r"[0-9,]*", options["port"]):
+        raise InputError("The host or the port in this PostgreSQL URL is not valid. Correct it.")
+    name = f"postgresql://{host}{f':{port}' if port else ''}/{database}"
+    return {key: value for key, value in options.items() if value}, name

@@ -1,32 +1,34 @@
-"""The store on disk."""
+"""The store on disk. It speaks to the drivers directly, and leaves only migrations to SQLAlchemy, whose
+import and whose work on each statement cost several times what an answer does."""
 
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import Connection, bindparam, func, inspect, select
-from sqlalchemy.exc import DBAPIError
-
-from crowdwise.campaign.storage import schema
 from crowdwise.campaign.storage.codec import decode, encode
-from crowdwise.campaign.storage.databases import Database, database_at
+from crowdwise.campaign.storage.databases import Connection, Database, database_at
 from crowdwise.campaign.storage.records import Record, Settings
 from crowdwise.campaign.storage.store import NAMING
 from crowdwise.data.table import Id
 from crowdwise.errors import CrowdwiseError, InputError, note
 
-_LAST = select(func.max(schema.journal.c.position))
-_READ = (
-    select(schema.journal, schema.names.c.name)
-    .outerjoin(schema.names, schema.names.c.position == schema.journal.c.position)
-    .where(schema.journal.c.position >= bindparam("start"))
-    .order_by(schema.journal.c.position)
+VERSIONS = ("1", "2")
+"""The revisions in `migrations/versions`, oldest first."""
+AT_ONCE = 20_000
+"""Records that one query reads."""
+
+# In one statement, so that the ids are all from before an erasure or all from after it.
+_LAST_AND_NAMES = (
+    "SELECT max(position), NULL FROM crowdwise_journal "
+    "UNION ALL SELECT position, name FROM crowdwise_names WHERE position >= ?"
 )
+_NAME = "INSERT INTO crowdwise_names (position, name) VALUES (?, ?)"
+_ROWS = "SELECT position, body, arrays FROM crowdwise_journal"
 
 
 class SqlStore:
@@ -34,9 +36,9 @@ class SqlStore:
 
     def __init__(self, database: Database) -> None:
         self._database, self.title = database, Path(database.name).name if database.file else "Campaign"
-        self._writer: Connection | None = None
+        self._open: Connection | None = None
+        self._writing = self._renamed = self._latest = False
         self._failure: str | None = None
-        self._renamed = False
         self._served: os.stat_result | None = None
         self._log: int | None = None
         """The descriptor of the write-ahead log, if it is `sync` that syncs it and not the commit."""
@@ -45,70 +47,72 @@ class SqlStore:
     def create(cls, location: str | os.PathLike[str], first: Sequence[Record]) -> Self:
         """The tables and the first records appear together or not at all."""
         store = cls(database := database_at(location, create=True))
-        with store._closing_on_failure(), store._locked() as connection:
-            tables = inspect(connection).get_table_names()
-            if schema.version.name in tables:
+        with store._closing_on_failure(), store._locked() as upgrade:
+            if ("crowdwise_version",) in (tables := store._run(database.tables)):
                 raise InputError(
                     f"{database.name} is a campaign already. Use it as it is, or choose another name."
                 )
             if tables and database.file:
                 raise InputError(f"{database.name} is another program's database. Choose another name.")
-            schema.upgrade(connection)
+            upgrade()
             for position, record in enumerate(first):
                 store.append(position, record)
+        store._latest = True
         return store
 
     @classmethod
     def open(cls, location: str | os.PathLike[str]) -> Self:
         store = cls(database := database_at(location, create=False))
-        with store._closing_on_failure(), store._connection() as connection:
-            if not inspect(connection).has_table(schema.version.name):
+        with store._closing_on_failure():
+            if ("crowdwise_version",) not in store._run(database.tables):
                 raise InputError(
                     f"{database.name} is not a campaign. Check the name, or start one with init."
                 )
-            store._version(connection)
+            store._latest = store._version() == VERSIONS[-1]
         return store
 
     def read(self, start: int) -> Sequence[Record]:
-        with self._connection() as connection:
-            rows = connection.execute(_READ, {"start": start}).all()
-            if self._writer is not None and not rows and (connection.scalar(_LAST) or 0) < start - 1:
-                # The next record would leave a gap.
-                raise CrowdwiseError(
-                    f"{self._database.name} was replaced by an older copy while it was open. Open it again."
-                )
-        records = []
-        for expected, (position, body, arrays, name) in enumerate(rows, start):
-            try:
-                record = decode(body, arrays)
-                if field := NAMING.get(type(record)):
-                    record = replace(record, **{field: json.loads(name)})
-            except MemoryError:
-                raise
-            except Exception:  # Damaged bytes raise nearly anything in zipfile and NumPy.
-                record = None
-            if (
-                position != expected
-                or not isinstance(record, Record)
-                or isinstance(record, Settings) != (not position)
-            ):
-                with self._connection() as connection:
-                    self._version(connection)  # It may be a newer release's record.
-                raise self._damaged(f"record {expected} cannot be read")
-            records.append(record)
-        if not start and len(records) < 2:
+        return list(self.stream(start))
+
+    def stream(self, start: int) -> Iterator[Record]:
+        found = self._run(_LAST_AND_NAMES, start)
+        names = {position: name for position, name in found if name is not None}
+        end = 1 + next(last or 0 for last, name in found if name is None)
+        if self._writing and end < start:  # The next record would leave a gap.
+            self._refuse_older()
+        if not start and end < 2:
             raise self._damaged("it has no settings or no items")
-        return records
+        for first in range(start, end, AT_ONCE):
+            wanted = range(first, min(first + AT_ONCE, end))
+            rows = self._run(f"{_ROWS} WHERE position BETWEEN ? AND ?", first, wanted[-1])
+            stored = {position: row for position, *row in rows}
+            for position in wanted:
+                yield self._record(position, stored.pop(position, ()), names)
+
+    def _record(self, position: int, row: Sequence[Any], names: dict[int, str]) -> Record:
+        try:
+            record = decode(*row)
+            if field := NAMING.get(type(record)):
+                record = replace(record, **{field: json.loads(names[position])})
+        except MemoryError:
+            raise
+        except Exception:  # Damaged bytes raise nearly anything in zipfile and NumPy.
+            record = None
+        if not isinstance(record, Record) or isinstance(record, Settings) != (not position):
+            self._version()  # It may be a newer release's record.
+            raise self._damaged(f"record {position} cannot be read")
+        return record
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         self._renamed = False
         self._refuse_if_moved()
-        with self._locked() as connection:
+        with self._locked() as upgrade:
             # Only now, so that an older campaign that is read-only can still be looked at.
-            if self._version(connection) != schema.VERSIONS[-1]:
-                schema.upgrade(connection)
+            if self._version() != VERSIONS[-1]:
+                upgrade()
             yield
+        self._latest = True
         self._database.checkpoint()
         if self._renamed and not self._scrubbed():
             note(
@@ -118,50 +122,50 @@ class SqlStore:
 
     def _scrubbed(self) -> bool:
         with suppress(CrowdwiseError), self._connection() as connection:
-            return self._database.scrub(connection.execution_options(isolation_level="AUTOCOMMIT"))
+            return self._database.scrub(connection)
         return False
 
     def append(self, position: int, record: Record) -> None:
         stored: Any = record
-        with self._connection() as connection:
-            if field := NAMING.get(type(record)):
-                name = json.dumps(getattr(record, field))
-                connection.execute(schema.names.insert(), {"position": position, "name": name})
-                stored = replace(stored, **{field: None})
-            connection.execute(schema.journal.insert(), {"position": position, **encode(stored)})
+        if field := NAMING.get(type(record)):
+            self._run(_NAME, position, json.dumps(getattr(record, field)))
+            stored = replace(stored, **{field: None})
+        self._run(
+            "INSERT INTO crowdwise_journal (position, body, arrays) VALUES (?, ?, ?)",
+            position,
+            *encode(stored),
+        )
 
     def rename(self, old: Id, new: Id) -> None:
         # The id 7 may be stored as a number in one record and as text in another.
         forms = [json.dumps(str(old))] + ([str(old)] if str(old).removeprefix("-").isdigit() else [])
+        rows = [
+            (position, json.dumps(new) if name in forms else name)
+            for position, name in self._run("SELECT position, name FROM crowdwise_names ORDER BY position")
+        ]
+        # Not an UPDATE: SQLite leaves copies of rows that it has moved, and zeroes only what it frees.
+        self._run("DELETE FROM crowdwise_names")
         with self._connection() as connection:
-            rows = [
-                {"position": position, "name": json.dumps(new) if name in forms else name}
-                for position, name in connection.execute(select(schema.names).order_by("position"))
-            ]
-            # Not an UPDATE: SQLite leaves copies of rows that it has moved, and zeroes only what it frees.
-            connection.execute(schema.names.delete())
-            connection.execute(schema.names.insert(), rows)
+            connection.cursor().executemany(_NAME.replace("?", self._database.slot), rows)
         self._renamed = True
 
     def recall(self) -> Any:
-        with self._connection() as connection:
-            row = connection.execute(select(schema.cache)).first()
+        rows = self._run("SELECT body, arrays FROM crowdwise_cache")
         with suppress(Exception):
-            return None if row is None else decode(*row)
+            return decode(*rows[0])
         return None
 
     def remember(self, cache: object) -> None:
-        with self._connection() as connection:
-            connection.execute(schema.cache.delete())
-            connection.execute(schema.cache.insert(), encode(cache))
+        self._run("DELETE FROM crowdwise_cache")
+        self._run("INSERT INTO crowdwise_cache (body, arrays) VALUES (?, ?)", *encode(cache))
 
     def expect_traffic(self) -> None:
         """With a write-ahead log SQLite syncs once for a change, not five times, and readers delay nobody."""
         if (file := self._database.file) is None or self._served is not None:
             return
         with self._connection() as connection:
-            mode = connection.exec_driver_sql("PRAGMA journal_mode = WAL").scalar()
-            self._version(connection)  # From its first read on, a connection keeps the log in place.
+            mode = connection.execute("PRAGMA journal_mode = WAL").fetchone()[0]
+            self._version()  # From its first read on, a connection keeps the log in place.
             self._served = file.stat()
             if mode == "wal" and sys.platform == "linux":
                 # NORMAL lacks only the sync of the log after each commit, and of its folder at first.
@@ -172,7 +176,7 @@ class SqlStore:
                     os.dup2(log, self._log, inheritable=False)
                     os.close(log)
                 self._log = self._log or log
-                connection.exec_driver_sql("PRAGMA synchronous = NORMAL").close()
+                connection.execute("PRAGMA synchronous = NORMAL").close()
 
     def sync(self) -> None:
         if (log := self._log) is not None:
@@ -189,8 +193,8 @@ class SqlStore:
         if self._database.file and os.path.exists(f"{self._database.file}-wal"):
             with suppress(CrowdwiseError), self._connection() as connection:
                 for statement in ("PRAGMA busy_timeout = 0", "PRAGMA journal_mode = DELETE"):
-                    connection.exec_driver_sql(statement).close()
-        self._database.engine.dispose()
+                    connection.execute(statement).close()
+        self._disconnect()
         self._served = None
 
     def close(self) -> None:
@@ -211,28 +215,50 @@ class SqlStore:
         name = self._database.name
         return CrowdwiseError(f"{name} was moved or deleted while it was open. Nothing was changed.")
 
-    def _version(self, connection: Connection) -> str:
-        version = connection.scalar(select(schema.version.c.version_num))
+    def _version(self) -> str:
+        (version,) = next(iter(self._run("SELECT version_num FROM crowdwise_version")), (None,))
         if version is None:
             raise self._damaged("it has no format version")
-        if version not in schema.VERSIONS:
+        if version not in VERSIONS:
             raise InputError(
                 f"{self._database.name} was written by a newer release (format version {version}; this one "
-                f"reads up to {schema.VERSIONS[-1]}). It has not been touched. Upgrade crowdwise."
+                f"reads up to {VERSIONS[-1]}). It has not been touched. Upgrade crowdwise."
             )
         return str(version)
 
     @contextmanager
-    def _locked(self) -> Iterator[Connection]:
-        with self._connection() as connection, connection.begin():
-            for statement in self._database.begin:
-                connection.exec_driver_sql(statement)
-            self._writer = connection
+    def _locked(self) -> Iterator[Callable[[], None]]:
+        """Yields the function that upgrades the tables."""
+        with ExitStack() as stack:
+            upgrade = self._refuse_older
+            if not self._latest:
+                from crowdwise.campaign.storage.schema import upgrader
+
+                self._run("SELECT 1")
+                connection = stack.enter_context(self._connection())
+                upgrade = stack.enter_context(upgrader(self._database.dialect, connection))
             try:
-                yield connection
-                self._refuse_after_failure()
+                self._run(self._database.begin)
+                self._writing = True
+                yield upgrade
+                self._run("COMMIT")
+            except BaseException:
+                self._roll_back()
+                raise
             finally:
-                self._writer = self._failure = None
+                self._writing, self._failure = False, None
+
+    def _roll_back(self) -> None:
+        if self._open is not None:
+            try:
+                self._open.rollback()
+            except self._database.error:
+                self._disconnect()
+
+    def _refuse_older(self) -> None:
+        raise CrowdwiseError(
+            f"{self._database.name} was replaced by an older copy while it was open. Open it again."
+        )
 
     def _refuse_after_failure(self) -> None:
         """A caller may catch a failure and go on, but the database has dropped the transaction. SQLite would
@@ -240,32 +266,51 @@ class SqlStore:
         if self._failure is not None:
             raise CrowdwiseError(f"A step of this transaction failed, so none was kept. {self._failure}")
 
+    def _run(self, statement: str, *values: object) -> list[tuple[Any, ...]]:
+        """A server may have dropped a connection that lay idle. Outside a transaction, a new one is tried."""
+        may_retry = self._open is not None and not self._writing
+        try:
+            with self._connection() as connection:
+                cursor = connection.execute(statement.replace("?", self._database.slot), values)
+                return cursor.fetchall() if cursor.description else []
+        except CrowdwiseError:
+            if may_retry and self._open is None:
+                return self._run(statement, *values)
+            raise
+
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
-        """The writer's, while there is one. The database's failures become messages for the user."""
+        """The database's failures become messages for the user."""
         self._refuse_after_failure()
         try:
-            if self._writer is not None:
-                yield self._writer
-            else:
-                with self._database.engine.connect() as connection:
-                    yield connection
-        except DBAPIError as error:
+            if self._open is None:
+                self._open = self._database.connect()
+            yield self._open
+        except self._database.error as error:
             explained = self._explained(error)
-            self._failure = None if self._writer is None else str(explained)
+            self._failure = str(explained) if self._writing else None
+            if getattr(self._open, "closed", False):
+                self._open = None
             raise explained from None  # Without its cause, whose text could hold a password.
+
+    def _disconnect(self) -> None:
+        connection, self._open = self._open, None
+        if self._writing:
+            self._failure = "The campaign was closed meanwhile."
+        if connection is not None:
+            connection.close()
 
     @contextmanager
     def _closing_on_failure(self) -> Iterator[None]:
         try:
             yield
         except BaseException:
-            self._database.engine.dispose()
+            self._disconnect()
             raise
 
-    def _explained(self, error: DBAPIError) -> CrowdwiseError:
-        name, cause = self._database.name, self._database.hide(" ".join(str(error.orig).split()))
-        code = getattr(error.orig, "sqlite_errorname", None) or getattr(error.orig, "sqlstate", None) or ""
+    def _explained(self, error: Exception) -> CrowdwiseError:
+        name, cause = self._database.name, self._database.hide(" ".join(str(error).split()))
+        code = getattr(error, "sqlite_errorname", None) or getattr(error, "sqlstate", None) or ""
         if code == "SQLITE_NOTADB":
             return InputError(f"{name} exists and is not a campaign. Check the name.")
         if code.startswith("SQLITE_CORRUPT"):

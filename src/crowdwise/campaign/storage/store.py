@@ -17,6 +17,9 @@ class Store(Protocol):
     def read(self, start: int) -> Sequence[Record]:
         """The records from position `start` on."""
 
+    def stream(self, start: int) -> Iterator[Record]:
+        """The same, without holding them all in memory."""
+
     def writing(self) -> AbstractContextManager[None]:
         """Shut other writers out. What is done inside is kept whole or, after an exception, not at all."""
 
@@ -59,6 +62,9 @@ class MemoryStore:
     def read(self, start: int) -> Sequence[Record]:
         with self._lock:
             return self._records[start:]
+
+    def stream(self, start: int) -> Iterator[Record]:
+        return iter(self.read(start))
 
     @contextmanager
     def writing(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Run by Alembic, on the connection that `schema.upgrade` gives it."""
+"""Run by Alembic, on the connection that `schema.upgrader` gives it."""
 
 from alembic import context
 
