@@ -4,7 +4,6 @@ from bisect import bisect_left
 
 import numpy as np
 import pandas as pd
-from scipy.stats import beta
 
 from crowdwise.assurance.error import Error
 from crowdwise.assurance.sample import FEWEST_AUDITED, audit_order, hand_picked
@@ -46,6 +45,8 @@ def check_pairs(audit: Labels, ids: pd.Index, groups: Ints, scores: Floats, seed
 
 def share_misordered(missed: Bools, total: int) -> Error:
     """Of `total` pairs, from a sample. The interval is Clopper and Pearson's, unless the sample is all."""
+    from scipy.stats import beta
+
     share, audited = float(missed.mean()), len(missed)
 
     def ends(size: int) -> Floats:

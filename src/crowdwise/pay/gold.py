@@ -4,7 +4,6 @@ Careful people fail such gold as often as accomplices do, so it says nothing of 
 """
 
 import numpy as np
-from scipy.stats import binom, mannwhitneyu
 
 from crowdwise.data.table import Bools, Evidence, Floats, Ints, total
 
@@ -21,6 +20,8 @@ def on_picked_gold(evidence: Evidence) -> Bools:
     Nobody is excused for whom the gold was not hard: those whose gold items nobody disputes, and those who
     are at odds, on all their items, with the witnesses who pass it. Nor is any label on an audited item.
     """
+    from scipy.stats import binom
+
     labels, gold = evidence.labels, evidence.gold.select(~evidence.gold.audited)
     answer, on_gold = labels.value.astype(np.int64), np.isin(labels.item, gold.item)
     classes = max(evidence.n_classes, 2)
@@ -56,6 +57,8 @@ def on_picked_gold(evidence: Evidence) -> Bools:
 
 
 def _higher(these: Floats, others: Floats) -> bool:
+    from scipy.stats import mannwhitneyu
+
     if not len(these) or not len(others):
         return False
     return bool(mannwhitneyu(these, others, alternative="greater", method="asymptotic").pvalue < BY_CHANCE)

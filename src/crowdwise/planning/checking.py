@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import gammaincc, gammaln, xlogy
-from scipy.stats import betaprime, binom
 
 from crowdwise.assurance.guarantee import catches_allowed
 from crowdwise.data.table import Floats
@@ -57,6 +56,8 @@ def likely_range(doubts: Floats, plan: Prospect, mistakes: float) -> Floats:
     It allows for the luck of the coins, and for doubts that are only as sure as a count of so many
     `mistakes`.
     """
+    from scipy.stats import betaprime, binom
+
     if plan.catches < 1:
         return np.full(2, float(len(doubts)))
     wrong = betaprime.isf(LIKELY, plan.catches, mistakes) * mistakes / plan.rate

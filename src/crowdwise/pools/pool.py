@@ -12,7 +12,6 @@ import pandas as pd
 
 from crowdwise.data.places import shown
 from crowdwise.errors import CrowdwiseError, InputError, choose
-from crowdwise.estimators.base import CrowdEstimator, generator
 from crowdwise.formats.files import check_folder
 from crowdwise.planning.shortlist import BY_LOT, DEFAULT, PUBLISHED, Rule
 from crowdwise.pools import jobs
@@ -99,6 +98,8 @@ class Pool:
             "instance", for numbers, takes the largest xᵀΛ⁻¹x of the whole pool. "random" draws by lot.
         exclude: the ids to leave out, besides those that the model has labels or gold for.
         """
+        from crowdwise.estimators.base import CrowdEstimator, generator
+
         if not isinstance(model, CrowdEstimator):
             raise InputError("Give a fitted estimator to choose items for. A campaign chooses in `ask`.")
         if isinstance(n, bool) or not isinstance(n, int | np.integer) or n < 1:
@@ -184,6 +185,8 @@ def _table(pool: Pool, tables: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _snapshot(model: object) -> Snapshot:
+    from crowdwise.estimators.base import CrowdEstimator
+
     if isinstance(model, CrowdEstimator):
         state = model._state
         return Snapshot.of(state.task, state.columns, state.feature_map, state.predictor)
