@@ -50,10 +50,11 @@ def postgres_server():
 
 
 @pytest.fixture
-def postgres_url(postgres_server):
-    """Room for one campaign: an empty schema."""
+def postgres_url(postgres_server, tmp_path_factory, monkeypatch):
+    """Room for one campaign: an empty schema, and a folder for its cache."""
     import psycopg
 
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     schema = f"test_{uuid4().hex}"
     with psycopg.connect(postgres_server, autocommit=True) as connection:
         connection.execute(f"CREATE SCHEMA {schema}")

@@ -40,6 +40,17 @@ def campaign(tmp_path):
     return tmp_path / "job.db"
 
 
+def test_an_unchanged_status_imports_no_heavy_library(tmp_path):
+    labels = pd.DataFrame(
+        {"item": list(range(20)) * 3, "annotator": list("abc") * 20, "label": list("xxyxy") * 12}
+    )
+    cw.Campaign.create(
+        path := tmp_path / "job.db", task="class", labels=labels, expert="a", guarantee=0.1
+    ).close()
+    assert "scipy" in imported("status", path)[0]
+    assert not imported("status", path)[0] & HEAVY
+
+
 def test_tell_imports_no_heavy_library(campaign):
     modules, said = imported("tell", campaign, campaign.with_name("sheet.csv"))
     assert "Recorded 8 new labels" in said

@@ -343,7 +343,12 @@ def test_the_preview_and_bad_terms_store_nothing_and_the_browser_names_no_path(s
     assert [setup.post(address, data=terms | unknown).status_code for _ in range(2)] == [303, 303]
     assert (setup.get(trial).status_code, "Where it stands" in setup.get(DASHBOARD).text) == (404, True)
     with Campaign.open(tmp_path / "new.db") as campaign, campaign._journal.reading() as state:
-        assert (campaign.status().budget, state.requests, state.annotators, state.pool) == (5, [], [], None)
+        assert (campaign.status().budget, [*state.requests], state.annotators, state.pool) == (
+            5,
+            [],
+            [],
+            None,
+        )
     assert not any(str(tmp_path).encode() in file.read_bytes() for file in tmp_path.iterdir())
 
 

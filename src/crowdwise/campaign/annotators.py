@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 from itertools import count
 
+import numpy as np
 import pandas as pd
 
 from crowdwise.campaign.arguments import plain_ids, whole
+from crowdwise.campaign.columns import taken
 from crowdwise.campaign.journal import Journal
-from crowdwise.campaign.money.account import ZERO
+from crowdwise.campaign.money.account import ZERO, total
 from crowdwise.campaign.money.amounts import Amount, money, tidy
 from crowdwise.campaign.state import State
 from crowdwise.campaign.storage import records
@@ -45,16 +47,16 @@ class Annotator:
 
 
 def describe(state: State, code: int) -> Annotator:
-    who = state.annotators[code]
-    requests = [state.requests[number] for number in who.requests]
-    prices = [request.price for request in requests if request.answered is not None]
+    who, table = state.annotators[code], state.requests
+    answered = table.were_answered(numbers := taken(who.requests))
     if code in state.judges:
-        earned = state.judges[code].billed + sum(one.cost for one in requests if one.answered is not None)
+        earned = state.judges[code].billed + total(table.cost, numbers[answered])
     else:
-        earned = sum(prices, ZERO)
+        earned = total(table.price, numbers[answered])
     first = who.studies[-1][1] if who.studies else 0
-    confirmed = [who.flagged[number] for number in who.requests[first:] if number in who.flagged]
-    skipped = sum(one.state == "skipped" for one in requests[first:]) - len(confirmed)
+    latest = int(numbers[first]) if first < len(numbers) else len(table)
+    confirmed = [sure for number, sure in who.flagged.items() if number >= latest]
+    skipped = np.count_nonzero(table.state.holds("skipped", numbers[first:])) - len(confirmed)
     owed = sum(
         (state.requests[k].price for k in state.account.debts if state.requests[k].annotator == code), ZERO
     )
@@ -64,14 +66,14 @@ def describe(state: State, code: int) -> Annotator:
         tidy(who.price),
         bool(who.link),
         who.quota,
-        len(prices),
-        max(skipped, 0),
-        sum(one.state == "open" for one in requests),
+        int(np.count_nonzero(answered)),
+        max(int(skipped), 0),
+        int(np.count_nonzero(table.state.holds("open", numbers))),
         tidy(earned),
         confirmed.count(False),
         tidy(owed),
         tidy(who.bonus),
-        sum(one.answered is not None for one in requests[:first]),
+        int(np.count_nonzero(answered[:first])),
     )
 
 

@@ -208,7 +208,7 @@ class Campaign:
 
     def close(self) -> None:
         """Let go of the database. Nothing is lost without it."""
-        self._journal.store.close()
+        self._journal.close()
 
     def __enter__(self) -> Self:
         return self
@@ -513,7 +513,7 @@ class Campaign:
 
     def progress(self) -> Progress:
         """How good the estimates are thought to be, and what more labels should buy."""
-        from crowdwise.campaign.progress import progress_of_all
+        from crowdwise.campaign.figures import progress_of_all
 
         with current(self._journal) as state:
             return progress_of_all(self._journal, state)

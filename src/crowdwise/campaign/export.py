@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from crowdwise.campaign.answers import current
+from crowdwise.campaign.figures import progress
 from crowdwise.campaign.findings import findings
 from crowdwise.campaign.items import visible_columns
 from crowdwise.campaign.journal import Journal
 from crowdwise.campaign.money.amounts import in_currency
 from crowdwise.campaign.money.worth import tolerance_of
-from crowdwise.campaign.progress import progress
 from crowdwise.campaign.status import status
 from crowdwise.campaign.tables import common_tables, question_tables
 from crowdwise.errors import InputError

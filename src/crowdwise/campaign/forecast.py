@@ -1,11 +1,10 @@
 """What it should cost to finish a guarantee."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from crowdwise.campaign import routing, walk
 from crowdwise.campaign.journal import Journal
+from crowdwise.campaign.progress import Forecast
 from crowdwise.campaign.requests import open_pairs
 from crowdwise.campaign.state import State
 from crowdwise.data.table import Floats
@@ -19,18 +18,6 @@ spared."""
 FEWEST_MISTAKES = 2
 """The doubts are taken to be as sure as a count of the mistakes that the expert has seen, and so many
 more."""
-
-
-@dataclass(frozen=True)
-class Forecast:
-    """What finishing a guarantee of this `share` is expected to take: the expert's `answers`, and the
-    `cost`."""
-
-    share: float
-    answers: int
-    cost: float
-    low: float
-    high: float
 
 
 def forecasts(journal: Journal, state: State) -> tuple[Forecast, ...]:

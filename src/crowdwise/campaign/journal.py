@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from threading import Lock, RLock
 from typing import TYPE_CHECKING, Self
 
+from crowdwise.campaign import snapshot
 from crowdwise.campaign.money.amounts import exactly
+from crowdwise.campaign.replay import apply
 from crowdwise.campaign.state import State
 from crowdwise.campaign.storage.records import OfQuestion, Record
 from crowdwise.campaign.storage.store import Store
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from crowdwise.campaign.model import Model
 
 Location = str | os.PathLike[str]
+LONGEST_TAIL = 3_000
+"""Records, requests and changes after the last snapshot, beyond which opening or closing makes a new one."""
 
 
 class Journal:
@@ -33,13 +37,14 @@ class Journal:
 
     def __init__(self, store: Store, method: tuple[Method, Fit] | None = None) -> None:
         self.store, self.index = store, 0
-        self._state = State()
+        self._state, self._saved = State(), 0
         self._lock, self._readers = RLock(), 0
         self._writing = self._spoilt = False
         with self.reading() as state:
             self.names = [one.name for one in state.questions]
             self._tasks = [one.task for one in state.questions]
             self._choice = state.settings.policy, state.settings.model
+            self._save()
         self._method, self._models, self._choosing = method, list["Model"](), Lock()
 
     @property
@@ -65,7 +70,16 @@ class Journal:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.store.close()
+        self.close()
+
+    def close(self) -> None:
+        try:
+            if self._lock.acquire(blocking=False):  # Another thread may be fitting, or waiting for a writer.
+                with suppress(CrowdwiseError), ExitStack() as held:
+                    held.callback(self._lock.release)
+                    self._save()
+        finally:
+            self.store.close()
 
     @classmethod
     def open(cls, location: Location) -> Self:
@@ -146,13 +160,25 @@ class Journal:
             record = replace(record, question=self.index)
         spoilt, self._spoilt = self._spoilt, True
         self.store.append(self._state.position, record)
-        self._state.apply(record)
+        apply(self._state, record)
         self._spoilt = spoilt
 
     def _catch_up(self) -> None:
         try:
+            if not self._state.position:
+                self._state = snapshot.load(self.store) or State()
+                self._saved = _size(self._state)
             for record in self.store.stream(self._state.position):
-                self._state.apply(record)
+                apply(self._state, record)
         except BaseException:
             self._state = State()
             raise
+
+    def _save(self) -> None:
+        if not self._writing and _size(self._state) > self._saved + LONGEST_TAIL:
+            self._saved = _size(self._state)
+            snapshot.save(self._state, self.store)
+
+
+def _size(state: State) -> int:
+    return state.position + len(state.requests) + len(state.changes)

@@ -264,9 +264,7 @@ def market_of(
             one.state == "expired" or (one.state == "skipped" and number < judge.renewed)
         )
 
-    asked = state.planned(
-        one for k, one in enumerate(state.requests) if one.state != "answered" and stands(k, one)
-    )
+    asked = state.planned(one for one in state.unanswered() if stands(one.number, one))
     held = np.meshgrid(np.array(sorted(state.held_back()), np.int64), np.arange(len(state.annotators)))
     # A request is for every question, so a label from elsewhere to any of them rules it out.
     given: list[Labels | records.LabelsAdded] = [labels]

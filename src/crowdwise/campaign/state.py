@@ -1,19 +1,28 @@
-"""The state of a campaign: what its journal adds up to."""
+"""The state of a campaign: what its journal adds up to.
 
+`replay` changes it and `snapshot` stores it. An attribute that is only worked out from the others is a cached
+property, which a snapshot leaves out.
+"""
+
+from __future__ import annotations
+
+from array import array
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from crowdwise.campaign.columns import Answers, RequestSet, taken
 from crowdwise.campaign.judges.state import Flight, JudgeState
 from crowdwise.campaign.money.account import ZERO, Account
+from crowdwise.campaign.request_tables import Changes, Requests
+from crowdwise.campaign.request_tables import RequestState as RequestState
 from crowdwise.campaign.storage import records
 from crowdwise.data.comparisons import group_codes
 from crowdwise.data.pairing import Pairing
@@ -21,13 +30,12 @@ from crowdwise.data.places import shown
 from crowdwise.data.table import GOLD, Bools, Evidence, Floats, Gold, Id, Ints, Labels
 from crowdwise.errors import InputError
 from crowdwise.planning.market import Pairs
-from crowdwise.tasks import task_named
 from crowdwise.tasks.task import Task
 
 
 @dataclass
 class AnnotatorState:
-    id: Id
+    joined: records.Joined
     price: Decimal
     cap: int | None
     standing: records.Standing = "active"
@@ -36,9 +44,9 @@ class AnnotatorState:
     bonus: Decimal = ZERO
     link: str | None = None
     quota: int | None = None
-    requests: list[int] = field(default_factory=list)
-    items: set[int] = field(default_factory=set)
-    """Those that they were asked about, or labelled elsewhere."""
+    requests: array[int] = field(default_factory=lambda: array("i"))
+    subjects: array[int] = field(default_factory=lambda: array("q"))
+    """One for each of their requests and their labels from elsewhere."""
     cause: str = ""
     """Why the campaign itself has paused them."""
     vouched: bool = False
@@ -48,27 +56,14 @@ class AnnotatorState:
     studies: list[tuple[records.Enrolled, int]] = field(default_factory=list)
     """Each with the number of their requests before it."""
 
+    @property
+    def id(self) -> Id:
+        return self.joined.id
 
-@dataclass(slots=True)
-class RequestState:
-    """A request. `state` is open, answered, skipped, expired or withdrawn; `cost` is the price with the fee.
-
-    `answered` is the time of the first answer, from which on the price is due whatever happens to the label.
-    """
-
-    item: int
-    annotator: int
-    price: Decimal
-    cost: Decimal
-    asked: float
-    other: int | None = None
-    state: str = "open"
-    answered: float | None = None
-    seconds: float | None = None
-    told: int = 0
-    billed: Decimal | None = None
-    """All that the calls for it have cost, once a judge has been called. `cost` is then only what it
-    holds."""
+    @cached_property
+    def items(self) -> set[int]:
+        """Those that they were asked about, or labelled elsewhere."""
+        return set(self.subjects)
 
 
 @dataclass
@@ -77,9 +72,9 @@ class QuestionState:
 
     name: str
     task: Task
-    text: str = ""
-    answers: dict[int, records.Value] = field(default_factory=dict)
-    confidence: dict[int, float] = field(default_factory=dict)
+    text: str
+    answers: Answers[records.Value]
+    confidence: Answers[float] = field(default_factory=Answers)
     imported: list[records.LabelsAdded] = field(default_factory=list)
     gold: dict[int, records.Value] = field(default_factory=dict)
     audited: set[int] = field(default_factory=set)
@@ -87,8 +82,10 @@ class QuestionState:
     """For each addition to the audit, the items that it was drawn from."""
     history: list[tuple[int, Decimal, float]] = field(default_factory=list)
     """Labels, money spent and the estimated error, at each `ask` that fitted the model anew."""
-    trusted: tuple[int, Gold] | None = None
-    """A cache, with the revision that it is of."""
+
+    @classmethod
+    def of(cls, name: str, task: Task, text: str) -> QuestionState:
+        return cls(name, task, text, Answers(*task.shape))
 
     def coded(self, values: Iterable[records.Value]) -> Floats:
         return np.array(list(values), np.float64).reshape(-1, *self.task.shape)
@@ -110,23 +107,16 @@ class State:
 
     def __init__(self) -> None:
         self.index = self.position = self.revision = 0
-        self._views = {0: self}
-        self._stock: list[records.ItemsAdded] = []
-        self._features: tuple[int, list[Floats]] = 0, []
-        """Those of the first so many records of the stock, so that a draw does not make them all again."""
+        self.records: dict[int, records.Record] = {}
+        """By position, at least those that other attributes hold whole."""
+        self.stock: list[records.ItemsAdded] = []
         self.pool: records.PoolSource | None = None
         self.annotators: list[AnnotatorState] = []
-        self.codes: dict[str, int] = {}
         self.links: dict[str, int] = {}
-        self.asked = Counter[int]()
-        """By item, its requests and its labels from elsewhere."""
-        self.target: int | None = None
-        self.requests: list[RequestState] = []
+        self.requests = Requests()
         self.pending: dict[int, RequestState] = {}
-        self.changes: list[tuple[float, int, str, records.Value | None, int]] = []
-        """All that happened to requests after they went out: the time, request, event, label and question."""
-        self.unpaid: set[int] = set()
-        self.unsettled: set[int] = set()
+        self.changes = Changes()
+        self.unpaid, self.unsettled = RequestSet(), RequestSet()
         """The answered requests whose price, and those whose bonus, is in no payout yet."""
         self.payouts: list[records.Paid] = []
         self.syncs: list[records.Synced] = []
@@ -152,213 +142,25 @@ class State:
         self.hourly_minimum: Decimal | None = None
         self.wanted_error: float | None = None
 
-    def apply(self, record: records.Record) -> None:
-        match record:
-            case records.Settings():
-                self.settings, self.account = record, Account(record.budget)
-                self.questions = [
-                    QuestionState(one.name, task_of(one, record.target), one.text) for one in record.questions
-                ]
-            case records.ItemsAdded():
-                self._stock += [record] if len(record.table) else []
-                self.pool = record.pool or self.pool
-                for derived in ("items", "item_names", "features", "pairing"):
-                    self.__dict__.pop(derived, None)
-            case records.ClassesAdded(names, question):
-                asked = self.questions[question]
-                asked.task = asked.task.admitting(pd.Series(names, dtype=object), "The journal")
-            case records.Joined(name, price, cap):
-                if self.target is None and self.settings.target is not None:
-                    self.target = len(self.annotators) if str(name) == str(self.settings.target) else None
-                self.codes[str(name)] = len(self.annotators)
-                self.annotators.append(AnnotatorState(name, price, cap))
-            case records.TermsChanged(annotator, price, cap):
-                self.annotators[annotator].price, self.annotators[annotator].cap = price, cap
-            case records.StandingChanged(annotator, standing, alias, cause):
-                who = self.annotators[annotator]
-                who.vouched |= bool(who.cause) and standing == "active"
-                who.standing, who.cause = standing, cause
-                if standing == "active" and annotator in self.judges:
-                    self._renew(annotator)
-                if alias is not None:
-                    self._link(annotator, None)
-                    who.studies = [(replace(one, session=alias), first) for one, first in who.studies]
-                    self.codes[alias], who.id = self.codes.pop(str(who.id)), alias
-                    if annotator == self.target:
-                        self.settings = replace(self.settings, target=alias)
-            case records.LinkSet(annotator, digest, quota):
-                self._link(annotator, digest)
-                self.annotators[annotator].quota = quota
-            case records.GoldAdded(item, value, question, drawn, frame):
-                self.questions[question].gold.update(zip(item.tolist(), value.tolist(), strict=True))
-                if drawn is not None and frame is not None:
-                    self.questions[question].audited.update(drawn.tolist())
-                    self.questions[question].frames.append(frame)
-            case records.LabelsAdded():
-                self.questions[record.question].imported.append(record)
-                self._pair(self.subjects(record.item, record.other).tolist(), record.annotator.tolist())
-            case records.Asked():
-                self._hand_out(record)
-            case records.Answered():
-                self._answer(record)
-            case records.Closed():
-                self._close(record)
-            case records.ToppedUp(amount, time, once):
-                self.top_ups.add(once)
-                self.account.top_up(amount, time)
-            case records.ErrorWanted(error):
-                self.wanted_error = error
-            case records.ErrorEstimated(labels, error, question):
-                self.questions[question].history.append((labels, self.account.spent, error))
-            case records.MinimumSet(hourly):
-                self.hourly_minimum = hourly
-            case records.Paid():
-                self._pay(record)
-            case records.Synced():
-                self.syncs.append(record)
-            case records.ExpertNamed(annotator):
-                self.experts.add(annotator)
-            case records.AuditDrawn(item):
-                self.drawn = item.tolist()
-            case records.PairsAudited():
-                self.audited_pairs = record
-            case records.GuaranteeSet():
-                self.guarantee = None if record.share is None else record
-                self.walk, self.steps = (self.walk, self.steps) if record.keeps else (None, [])
-            case records.WalkBegun():
-                assert self.guarantee is not None
-                self.walk = record
-                self.risks.append(1 - self.guarantee.confidence)
-            case records.Walked():
-                self.steps.append(record)
-            case records.Described(title, currency):
-                self.title, self.currency = title, currency
-            case records.Flagged(number):
-                self.annotators[self.requests[number].annotator].flagged[number] = record.confirmed
-                self.flags.setdefault(self.requests[number].item, []).append(record)
-            case records.ItemReviewed(item, withdrawn):
-                self.flags.pop(item, None)
-                self.withdrawn = self.withdrawn | {item} if withdrawn else self.withdrawn - {item}
-            case records.StudySet():
-                self.study = record
-            case records.Enrolled(annotator):
-                self.annotators[annotator].studies.append((record, len(self.annotators[annotator].requests)))
-            case records.InstructionsSet(text):
-                self.instructions = text
-            case records.JudgeSet(annotator, endpoint, first):
-                self.judges.setdefault(annotator, JudgeState(endpoint, first)).endpoint = endpoint
-                self._renew(annotator)
-            case records.CallsBegun():
-                self._begin_calls(record)
-            case records.CallsEnded():
-                self._end_calls(record)
-        self.position += 1
-        self.revision += isinstance(record, _EVIDENCE) or getattr(record, "state", None) == "withdrawn"
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        return {str(who.id): code for code, who in enumerate(self.annotators)}
 
-    def _renew(self, judge: int) -> None:
-        self.judges[judge].renewed = len(self.requests)
-        self.skips = Counter({pair: count for pair, count in self.skips.items() if pair[1] != judge})
+    @property
+    def target(self) -> int | None:
+        return None if self.settings.target is None else self.codes.get(str(self.settings.target))
 
-    def _link(self, annotator: int, digest: str | None) -> None:
+    @cached_property
+    def asked(self) -> Counter[int]:
+        """By item, its requests and its labels from elsewhere."""
+        return Counter(subject for who in self.annotators for subject in who.subjects)
+
+    def note_subjects(self, annotator: int, subjects: list[int]) -> None:
         who = self.annotators[annotator]
-        self.links.pop(who.link or "", None)
-        who.link = digest
-        if digest is not None:
-            self.links[digest] = annotator
-
-    def _pair(self, items: list[int], annotators: list[int]) -> None:
-        self.asked.update(items)
-        for item, annotator in zip(items, annotators, strict=True):
-            self.annotators[annotator].items.add(item)
-
-    def _hand_out(self, batch: records.Asked) -> None:
-        self._pair(self.subjects(batch.item, batch.other).tolist(), batch.annotator)
-        for item, annotator, other in zip_longest(batch.item, batch.annotator, batch.other or ()):
-            price, number = self.annotators[annotator].price, len(self.requests)
-            cost = price if annotator in self.judges else self.cost(price)
-            request = RequestState(item, annotator, price, cost, batch.time, other)
-            self.pending[number] = request
-            self.requests.append(request)
-            self.annotators[annotator].requests.append(number)
-            if annotator in self.judges:
-                self.account.reserve_call(number, ZERO, cost, batch.time)
-                continue
-            self.account.reserve(number, cost, batch.time)
-            self.account.reserve_bonus(number, self.cost(self.bonus(annotator)), batch.time)
-
-    def _begin_calls(self, batch: records.CallsBegun) -> None:
-        """The call takes over the request's money, so closing the request meanwhile frees none of it."""
-        for number, limit in zip(batch.request, batch.limit, strict=True):
-            request, self.flights[number] = self.requests[number], Flight(batch.runner, limit, batch.time)
-            self.account.reserve_call(number, request.cost, limit, batch.time)
-            request.cost = ZERO
-
-    def _end_calls(self, batch: records.CallsEnded) -> None:
-        for number, cost in zip(batch.request, batch.cost, strict=True):
-            request, limit = self.requests[number], self.flights.pop(number).limit
-            self.account.pay_call(number, limit, cost, batch.time)
-            judge, spent = self.judges[request.annotator], limit if cost is None else cost
-            request.billed, judge.billed = (request.billed or ZERO) + spent, judge.billed + spent
-            if cost:
-                judge.heard(cost)
-                if judge.by_token:
-                    self.annotators[request.annotator].price = judge.usual_price
-
-    def _answer(self, batch: records.Answered) -> None:
-        question = self.questions[batch.question]
-        for number, value, seconds in zip_longest(batch.request, batch.value, batch.seconds or ()):
-            request = self.requests[number]
-            # The answers to a request's other questions come in records of their own, at the same moment.
-            event = (
-                "answered"
-                if number not in question.answers and request.answered == batch.time
-                else "corrected"
-            )
-            if request.answered is None:
-                if self.pending.pop(number, None):
-                    self.account.pay_reserved(number, request.cost, batch.time)
-                else:
-                    self.account.pay_late(number, request.cost, batch.time)
-                    self.account.reserve_bonus(number, self.cost(self.bonus(request.annotator)), batch.time)
-                if request.annotator not in self.judges:
-                    self.unpaid.add(number)
-                if self.bonus(request.annotator) or number in self.account.bonuses:
-                    self.unsettled.add(number)
-                request.answered, request.seconds, event = batch.time, seconds, "answered"
-            request.state, question.answers[number] = "answered", value
-            request.told = len(self.changes)
-            question.confidence.pop(number, None)
-            self.changes.append((batch.time, number, event, value, batch.question))
-        stated = zip(batch.request, batch.confidence or (), strict=False)
-        question.confidence.update({number: sure for number, sure in stated if sure is not None})
-
-    def _close(self, batch: records.Closed) -> None:
-        for number in batch.request:
-            if self.pending.pop(number, None):
-                self.account.release(number, self.requests[number].cost, batch.time)
-            for question in self.questions:
-                question.answers.pop(number, None)
-            request = self.requests[number]
-            request.state = batch.state
-            if batch.state == "skipped" and request.annotator in self.experts:
-                self.skips[request.item, request.annotator] += 1
-            self.changes.append((batch.time, number, batch.state, None, 0))
-
-    def _pay(self, payout: records.Paid) -> None:
-        extras = []
-        for line in payout.lines:
-            who = self.annotators[line.annotator]
-            who.carried += (
-                sum(self.requests[request].price for request in line.based) + line.rounding - line.base
-            )
-            who.bonus += line.bonus
-            self.unpaid.difference_update(line.based)
-            self.unsettled.difference_update(line.settled)
-            extras += [("bonus", self.cost(line.bonus)), ("rounding", self.cost(line.rounding))]
-        self.account.pay_out(
-            [request for line in payout.lines for request in line.settled], extras, payout.time
-        )
-        self.payouts.append(payout)
+        who.subjects.extend(subjects)
+        for made in (vars(who).get("items"), self.__dict__.get("asked")):
+            if made is not None:
+                made.update(subjects)
 
     def cost(self, price: Decimal) -> Decimal:
         return price * (1 + self.settings.fee)
@@ -401,7 +203,7 @@ class State:
 
     @cached_property
     def items(self) -> pd.DataFrame:
-        return pd.concat(one.table for one in self._stock) if len(self._stock) > 1 else self._stock[0].table
+        return pd.concat(one.table for one in self.stock) if len(self.stock) > 1 else self.stock[0].table
 
     @cached_property
     def item_names(self) -> pd.Index:
@@ -428,20 +230,31 @@ class State:
         found = pairs(requests := list(requests))
         return replace(found, item=self.subjects(found.item, [one.other or 0 for one in requests]))
 
+    def unanswered(self) -> list[RequestState]:
+        """The requests that are open or were closed, or whose answer was withdrawn."""
+        return [self.requests[k] for k in np.flatnonzero(~self.requests.state.holds("answered")).tolist()]
+
     @property
     def annotator_ids(self) -> pd.Index:
         return pd.Index([who.id for who in self.annotators])
 
     @cached_property
+    def _features(self) -> dict[int, Floats]:
+        """Those of the first so many records of the stock, so that a draw does not make them all again."""
+        return {}
+
+    @cached_property
     def features(self) -> Floats:
-        done, made = self._features
-        features = np.vstack([*made, *(self.features_of(one.table, one.text) for one in self._stock[done:])])
-        self._features = len(self._stock), [features]
+        new = self.stock[max(self._features, default=0) :]
+        features = np.vstack(
+            [*self._features.values(), *(self.features_of(one.table, one.text) for one in new)]
+        )
+        self._features = {len(self.stock): features}
         return features
 
     def typical_features(self) -> Floats:
         """Of the items that stand for all. Those picked from a pool are harder than the rest."""
-        kept = np.repeat([not one.picked for one in self._stock], [len(one.table) for one in self._stock])
+        kept = np.repeat([not one.picked for one in self.stock], [len(one.table) for one in self.stock])
         return self.features if kept.all() else self.features[kept]
 
     def features_of(self, items: pd.DataFrame, text: Floats | None = None) -> Floats:
@@ -451,13 +264,17 @@ class State:
     def question(self) -> QuestionState:
         return self.questions[self.index]
 
-    def of(self, index: int) -> "State":
+    @cached_property
+    def _views(self) -> dict[int, State]:
+        return {0: self}
+
+    def of(self, index: int) -> State:
         if index not in self._views:
             view = self._views[index] = State.__new__(State)
             view.__dict__, view.index = self.__dict__, index
         return self._views[index]
 
-    def each(self) -> list["State"]:
+    def each(self) -> list[State]:
         return [self.of(index) for index in range(len(self.questions))]
 
     @property
@@ -483,15 +300,13 @@ class State:
     def labels(self) -> Labels:
         """Those from elsewhere, then the answers by request: the order of their arrival does not show."""
         own = self.question
-        numbers = sorted(own.answers)
-        asked = [self.requests[number] for number in numbers]
-        asked_of = pairs(asked)
+        asked_of = self.requests.pairs(numbers := own.answers.requests.numbers())
         told = records.LabelsAdded(
             asked_of.item,
             asked_of.annotator,
-            value=own.coded(own.answers[number] for number in numbers),
-            other=np.array([one.other for one in asked]) if asked and asked[0].other is not None else None,
-            confidence=np.array([own.confidence.get(k, np.nan) for k in numbers]) if own.confidence else None,
+            value=own.answers.taken(numbers),
+            other=taken(self.requests.other, numbers) if len(numbers) and self.task.compares else None,
+            confidence=own.confidence.taken(numbers) if own.confidence else None,
         )
 
         def joined(column: str, absent: float = 0) -> Any:
@@ -514,21 +329,24 @@ class State:
             answers.update(zip(part.item[theirs].tolist(), part.value[theirs].tolist(), strict=True))
         told = sorted(
             (k for code in self.experts for k in self.annotators[code].requests if k in own.answers),
-            key=lambda k: self.requests[k].told,
+            key=self.requests.told.__getitem__,
         )
-        return answers | {self.requests[k].item: own.answers[k] for k in told}
+        return answers | {self.requests.item[k]: own.answers[k] for k in told}
+
+    @cached_property
+    def _trusted(self) -> dict[int, tuple[int, Gold]]:
+        """By question, with the revision that it is of."""
+        return {}
 
     def trusted(self) -> Gold:
         """By item: the owner's gold or audit, or else the experts' answer."""
-        if self.question.trusted is None or self.question.trusted[0] != self.revision:
+        if self.index not in self._trusted or self._trusted[self.index][0] != self.revision:
             own, answers = self.question, self.experts_answers() | self.question.gold
             items, drawn = sorted(answers), sorted(own.audited | answers.keys() & self.drawn)
             values = own.coded(answers[item] for item in items)
-            self.question.trusted = (
-                self.revision,
-                Gold(np.array(items, np.int64), values, np.array(drawn, np.int64)),
-            )
-        return self.question.trusted[1]
+            gold = Gold(np.array(items, np.int64), values, np.array(drawn, np.int64))
+            self._trusted[self.index] = self.revision, gold
+        return self._trusted[self.index][1]
 
     def of_crowd(self, labels: Labels) -> Bools:
         """The labels that a model sees."""
@@ -547,23 +365,6 @@ class State:
         if self.settings.target != GOLD:
             raise InputError(f"The target {self.settings.target!r} is not among the annotators. Add them.")
         return len(self.annotators)
-
-
-_EVIDENCE = (
-    records.ItemsAdded,
-    records.ClassesAdded,
-    records.Joined,
-    records.GoldAdded,
-    records.LabelsAdded,
-    records.Answered,
-    records.ExpertNamed,
-    records.AuditDrawn,
-    records.ItemReviewed,
-)
-
-
-def task_of(question: records.Question, target: Id | None) -> Task:
-    return task_named(question.task, target is not None).declaring(question.classes, question.range)
 
 
 def pairs(requests: Iterable[RequestState]) -> Pairs:

@@ -18,13 +18,13 @@ from crowdwise.campaign.state import State
 from crowdwise.campaign.storage.records import Value
 from crowdwise.models.posterior import annotators_table
 
+_QUALITY = ["quality", "quality_low", "quality_high"]
+
 
 def annotators(journal: Journal) -> pd.DataFrame:
     """Each one's figures from the model, then standing, terms, open requests, earnings and bonus paid."""
     with current(journal) as state:
-        figures = annotators_table(
-            journal.model.posterior(state), state.labels().per_annotator(), state.annotator_ids
-        )
+        figures = _figures(journal, state)
         done = [describe(state, code) for code in range(len(state.annotators))]
         terms = {
             "standing": [one.standing for one in done],
@@ -34,16 +34,32 @@ def annotators(journal: Journal) -> pd.DataFrame:
             "earned": [one.earned for one in done],
             "bonus": [tidy(who.bonus) for who in state.annotators],
         }
-        if state.experts:  # The model has none of their answers as labels, and so no figures of them.
-            expert = np.isin(np.arange(len(figures)), list(state.experts))
-            figures.loc[expert, figures.select_dtypes(float).columns] = np.nan
-            figures.loc[expert, ["quality", "quality_low", "quality_high"]] = 1.0
-            terms["expert"] = expert
+        if state.experts:
+            terms["expert"] = np.isin(np.arange(len(figures)), list(state.experts))
         if state.judges:
             terms["judge"] = [code in state.judges for code in range(len(figures))]
         if any(who.cause for who in state.annotators):
             terms["cause"] = [who.cause for who in state.annotators]
         return figures.join(pd.DataFrame(terms | cost_per_right(journal, state), figures.index))
+
+
+def qualities(journal: Journal, state: State) -> pd.DataFrame:
+    """The columns of `annotators` that `status` shows."""
+    done = [describe(state, code) for code in range(len(state.annotators))]
+    figures = _figures(journal, state)[["labels", *_QUALITY]]
+    return figures.assign(
+        standing=[one.standing for one in done], earned=np.array([one.earned for one in done], object)
+    )
+
+
+def _figures(journal: Journal, state: State) -> pd.DataFrame:
+    posterior = journal.model.posterior(state)
+    figures = annotators_table(posterior, state.labels().per_annotator(), state.annotator_ids)
+    if state.experts:  # The model has none of their answers as labels, and so no figures of them.
+        expert = np.isin(np.arange(len(figures)), list(state.experts))
+        figures.loc[expert, figures.select_dtypes(float).columns] = np.nan
+        figures.loc[expert, _QUALITY] = 1.0
+    return figures
 
 
 def question_tables(journal: Journal) -> dict[str, pd.DataFrame]:
@@ -82,15 +98,16 @@ def _answers_given(state: State) -> dict[str, pd.DataFrame]:
 
 
 def _events(state: State) -> pd.DataFrame:
-    labels = [iter(_decoded(one, [c[3] for c in state.changes if c[4] == one.index])) for one in state.each()]
-    names = [None if value is None else state.questions[k].name for *_, value, k in state.changes]
+    changes = list(state.changes)
+    labels = [iter(_decoded(one, [c[3] for c in changes if c[4] == one.index])) for one in state.each()]
+    names = [None if value is None else state.questions[k].name for *_, value, k in changes]
     return pd.DataFrame(
         {
-            "time": [_time(time) for time, *_ in state.changes],
-            "request": [request + 1 for _, request, *_ in state.changes],
-            "event": [event for _, _, event, *_ in state.changes],
+            "time": [_time(time) for time, *_ in changes],
+            "request": [request + 1 for _, request, *_ in changes],
+            "event": [event for _, _, event, *_ in changes],
             **({"question": names} if len(labels) > 1 else {}),
-            "label": pd.Series([next(labels[k]) for *_, k in state.changes], dtype=object),
+            "label": pd.Series([next(labels[k]) for *_, k in changes], dtype=object),
         }
     )
 

@@ -3,8 +3,11 @@
 Commands import the numerical libraries inside their bodies, so that `--help` answers at once.
 """
 
+import atexit
+import gc
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import typer
@@ -64,10 +67,24 @@ app.add_typer(changes.request, name="request")
 app.add_typer(experiments.reproduce, name="reproduce")
 
 
+@contextmanager
+def _less_collecting() -> Iterator[None]:
+    """Looking for garbage among the modules, as they load and at exit, is a fifth of a short command's
+    time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: with status 2 and one message if the user can put the failure right."""
     try:
         with (
+            _less_collecting(),
             warnings.catch_warnings(),
             notes_to(lambda note: say(f"Note: {note}")),
             progress_to(progress_bar),

@@ -29,10 +29,12 @@ def status(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object, for programs.")] = False,
 ) -> None:
     """Show the spend, the estimated error and the annotators."""
+    from crowdwise.campaign.journal import Journal
+    from crowdwise.campaign.overview import overview
 
-    with cw.Campaign.open(location) as campaign, progress_bar("Estimating"):
-        account, progress = campaign.status(), campaign.progress()
-        people = campaign.annotators() if account.labels else None
+    with Journal.open(location) as journal, progress_bar("Estimating"):
+        found = overview(journal)
+    account, progress, people = found.status, found.progress, found.people
     text = _json(account, progress, people) if as_json else "\n".join(_lines(account, progress, people))
     print_bytes(f"{text}\n".encode())
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from crowdwise.data.table import Bools, Evidence, Floats, Gold, Ints, Labels
 from crowdwise.models.published.inference import fit_published
-from crowdwise.models.target.inference import fit_bias
 from crowdwise.pay.classes import check_classes
 from crowdwise.pay.readings import check_in_groups
 from crowdwise.pay.verdict import FEWEST_TO_OVERRULE, Checks, Verdict, verdict
@@ -67,6 +66,8 @@ def by_quality(
 
 def by_reading(evidence: Evidence, band: Band, unpaid: Bools, rng: np.random.Generator) -> Assessment:
     """The better of agreement with the whole crowd and with one's own group. Gold is just another reading."""
+    from crowdwise.models.target.inference import fit_bias
+
     habits, labels = fit_bias(evidence, rng).annotators(), evidence.labels
     crowd, new = _judged(check_classes(replace(evidence, target=None)), labels, unpaid, Gold())
     own, new_in_group = _judged(check_in_groups(evidence, habits["group"]), labels, unpaid, Gold())

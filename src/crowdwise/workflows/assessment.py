@@ -10,8 +10,9 @@ from crowdwise.assurance.review import Review
 from crowdwise.campaign import findings, tables
 from crowdwise.campaign.alerts import Alert, alerts
 from crowdwise.campaign.answers import current
+from crowdwise.campaign.figures import progress_of_all
 from crowdwise.campaign.journal import Journal
-from crowdwise.campaign.progress import Progress, progress_of_all
+from crowdwise.campaign.progress import Progress
 from crowdwise.report.results import Results
 from crowdwise.tasks.task import Task
 

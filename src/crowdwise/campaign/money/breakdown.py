@@ -26,7 +26,7 @@ class Breakdown:
 def breakdown(state: State) -> Breakdown:
     account, fees = state.account, status(state).fees
     bonuses = sum((who.bonus for who in state.annotators), ZERO)
-    held = sum(account.bonuses.values(), ZERO)
+    held = account.held_bonuses
     answers = account.spent - account.billed - fees - bonuses
     return Breakdown(answers, bonuses, account.billed, fees, account.reserved - held, held)
 

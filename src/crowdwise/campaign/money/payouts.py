@@ -56,8 +56,8 @@ def assess_all(state: State) -> Assessment:
 
 def unsettled(state: State) -> Bools:
     """For each label of the evidence, whether its bonus is still to be settled."""
-    theirs = [request in state.unsettled for request in sorted(state.question.answers)]
-    every = np.append(np.zeros(state.n_labels - len(theirs), bool), np.array(theirs, bool))
+    theirs = state.unsettled.holds(state.question.answers.requests.numbers())
+    every = np.append(np.zeros(state.n_labels - len(theirs), bool), theirs)
     return every[state.of_crowd(state.labels())] if state.experts or state.withdrawn else every
 
 

@@ -30,7 +30,9 @@ def cost_per_right(journal: Journal, state: State) -> dict[str, object]:
     checked = (labels.per_item()[labels.item] > 1) | np.isin(labels.item, trusted.item)
     audited = total(labels.annotator, drawn, size) >= FEWEST_AUDITED
     weight = np.where(audited[labels.annotator], drawn, checked)
-    bought = np.bincount([state.requests[k].annotator for k in state.question.answers], minlength=size)
+    bought = np.bincount(
+        state.requests.pairs(state.question.answers.requests.numbers()).annotator, minlength=size
+    )
     costs = [
         float(earned if code in state.judges else state.cost(earned + who.bonus))
         for code, who in enumerate(state.annotators)

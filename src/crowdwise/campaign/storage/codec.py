@@ -60,17 +60,18 @@ KINDS: Kinds = {
 }
 
 
-def encode(value: Any) -> tuple[str, bytes | None]:
-    """The columns `body` and `arrays`."""
-    plain, arrays = flatten(value, KINDS)
+def encode(value: Any, kinds: Kinds = KINDS, mark: str | None = None) -> tuple[str, bytes | None]:
+    """The columns `body` and `arrays`. A record's `mark` ends its body, and is no part of what is read."""
+    plain, arrays = flatten(value, kinds)
+    plain = plain if mark is None else plain | {"mark": mark}
     packed = io.BytesIO()
     if arrays:
         np.savez(packed, **arrays)  # type: ignore[arg-type]
     return json.dumps(plain, separators=(",", ":"), allow_nan=False), packed.getvalue() or None
 
 
-def decode(body: str, packed: bytes | None) -> Any:
+def decode(body: str, packed: bytes | None, kinds: Kinds = KINDS) -> Any:
     if packed is None:
-        return rebuild(json.loads(body), {}, KINDS)
+        return rebuild(json.loads(body), {}, kinds)
     with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
-        return rebuild(json.loads(body), dict(arrays), KINDS)
+        return rebuild(json.loads(body), dict(arrays), kinds)

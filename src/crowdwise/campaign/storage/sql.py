@@ -1,8 +1,11 @@
 """The store on disk. It speaks to the drivers directly, and leaves only migrations to SQLAlchemy, whose
 import and whose work on each statement cost several times what an answer does."""
 
+import hashlib
 import json
 import os
+import re
+import secrets
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+from crowdwise.campaign.storage.cache import Cache
 from crowdwise.campaign.storage.codec import decode, encode
 from crowdwise.campaign.storage.databases import Connection, Database, database_at
 from crowdwise.campaign.storage.records import Record, Settings
@@ -28,6 +32,9 @@ _LAST_AND_NAMES = (
     "UNION ALL SELECT position, name FROM crowdwise_names WHERE position >= ?"
 )
 _NAME = "INSERT INTO crowdwise_names (position, name) VALUES (?, ?)"
+_MARK = re.compile(r',"mark":"(\w+)"}$')
+_TAIL = 30
+"""The characters at the end of a body that hold its mark."""
 _ROWS = "SELECT position, body, arrays FROM crowdwise_journal"
 
 
@@ -39,6 +46,8 @@ class SqlStore:
         self._open: Connection | None = None
         self._writing = self._renamed = self._latest = False
         self._failure: str | None = None
+        self._seen: tuple[int, str] | None = None
+        """The position and the end of the last record that was read or written."""
         self._served: os.stat_result | None = None
         self._log: int | None = None
         """The descriptor of the write-ahead log, if it is `sync` that syncs it and not the commit."""
@@ -82,12 +91,60 @@ class SqlStore:
             self._refuse_older()
         if not start and end < 2:
             raise self._damaged("it has no settings or no items")
+        if end > start:
+            self._refuse_if_replaced()
         for first in range(start, end, AT_ONCE):
             wanted = range(first, min(first + AT_ONCE, end))
             rows = self._run(f"{_ROWS} WHERE position BETWEEN ? AND ?", first, wanted[-1])
             stored = {position: row for position, *row in rows}
             for position in wanted:
-                yield self._record(position, stored.pop(position, ()), names)
+                yield self._record(position, row := stored.pop(position, []), names)
+            self._seen = wanted[-1], row[0][-_TAIL:]
+
+    def records_at(self, positions: Sequence[int]) -> dict[int, Record]:
+        names = dict(self._run("SELECT position, name FROM crowdwise_names"))
+        stored: dict[int, list[Any]] = {}
+        for first in range(0, len(positions), AT_ONCE):
+            listed = ",".join(f"{position:d}" for position in positions[first : first + AT_ONCE])
+            stored |= {position: row for position, *row in self._run(f"{_ROWS} WHERE position IN ({listed})")}
+        return {position: self._record(position, stored.pop(position, ()), names) for position in positions}
+
+    @property
+    def cache(self) -> Cache | None:
+        self._refuse_if_replaced()
+        with suppress(OSError, RuntimeError):  # The file is gone, or the user has no home folder.
+            if (file := self._database.file) is not None:
+                return Cache(Path(f"{file}-cache"), file.stat().st_mode & 0o666 | 0o600, self._mark)
+            home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+            own = hashlib.sha256(f"{self._database.name} {self._mark(1)}".encode()).hexdigest()[:16]
+            return Cache(home / "crowdwise" / own, 0o600, self._mark)
+        return None
+
+    def _mark(self, length: int) -> str | None:
+        """Each record is stored with a random mark, so the last one stands for all before it, even among
+        copies that have gone their own ways. Where an earlier release wrote the last one, all are read."""
+        if (tail := self._tail(length - 1)) is None:
+            return None
+        self._seen = max(self._seen or (0, ""), (length - 1, tail))
+        if marked := _MARK.search(tail):
+            return marked[1]
+        digest = hashlib.sha256()
+        for first in range(0, length, AT_ONCE):
+            last = min(first + AT_ONCE, length) - 1
+            for _, body, arrays in self._run(
+                f"{_ROWS} WHERE position BETWEEN ? AND ? ORDER BY 1", first, last
+            ):
+                digest.update(body.encode() + (arrays or b""))
+        return digest.hexdigest()[:32]
+
+    def _tail(self, position: int) -> str | None:
+        rows = self._run("SELECT body FROM crowdwise_journal WHERE position = ?", position)
+        return rows[0][0][-_TAIL:] if rows else None
+
+    def _refuse_if_replaced(self) -> None:
+        """A state that is of two journals must not reach a snapshot, where it would outlive this process."""
+        if self._seen is not None and self._tail(self._seen[0]) != self._seen[1]:
+            self._refuse_older()
 
     def _record(self, position: int, row: Sequence[Any], names: dict[int, str]) -> Record:
         try:
@@ -130,11 +187,11 @@ class SqlStore:
         if field := NAMING.get(type(record)):
             self._run(_NAME, position, json.dumps(getattr(record, field)))
             stored = replace(stored, **{field: None})
+        body, arrays = encode(stored, mark=secrets.token_hex(8))
         self._run(
-            "INSERT INTO crowdwise_journal (position, body, arrays) VALUES (?, ?, ?)",
-            position,
-            *encode(stored),
+            "INSERT INTO crowdwise_journal (position, body, arrays) VALUES (?, ?, ?)", position, body, arrays
         )
+        self._seen = position, body[-_TAIL:]
 
     def rename(self, old: Id, new: Id) -> None:
         # The id 7 may be stored as a number in one record and as text in another.
@@ -230,7 +287,7 @@ class SqlStore:
     def _locked(self) -> Iterator[Callable[[], None]]:
         """Yields the function that upgrades the tables."""
         with ExitStack() as stack:
-            upgrade = self._refuse_older
+            upgrade, seen = self._refuse_older, self._seen
             if not self._latest:
                 from crowdwise.campaign.storage.schema import upgrader
 
@@ -243,6 +300,7 @@ class SqlStore:
                 yield upgrade
                 self._run("COMMIT")
             except BaseException:
+                self._seen = self._seen and seen
                 self._roll_back()
                 raise
             finally:
@@ -256,6 +314,7 @@ class SqlStore:
                 self._disconnect()
 
     def _refuse_older(self) -> None:
+        self._seen = None
         raise CrowdwiseError(
             f"{self._database.name} was replaced by an older copy while it was open. Open it again."
         )

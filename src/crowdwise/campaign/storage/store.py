@@ -6,6 +6,7 @@ from dataclasses import replace
 from threading import RLock
 from typing import Any, Protocol
 
+from crowdwise.campaign.storage.cache import Cache
 from crowdwise.campaign.storage.records import Enrolled, Joined, Record, Settings
 from crowdwise.data.table import Id
 
@@ -13,6 +14,12 @@ from crowdwise.data.table import Id
 class Store(Protocol):
     title: str
     """What a report calls the campaign. Never a URL, which can hold a password."""
+
+    @property
+    def cache(self) -> Cache | None:
+        """None where the journal itself is in memory."""
+
+    def records_at(self, positions: Sequence[int]) -> dict[int, Record]: ...
 
     def read(self, start: int) -> Sequence[Record]:
         """The records from position `start` on."""
@@ -52,7 +59,7 @@ NAMING = {Settings: "target", Joined: "id", Enrolled: "session"}
 
 
 class MemoryStore:
-    title = "Campaign"
+    title, cache = "Campaign", None
 
     def __init__(self, first: Sequence[Record] = ()) -> None:
         self._records = list(first)
@@ -65,6 +72,9 @@ class MemoryStore:
 
     def stream(self, start: int) -> Iterator[Record]:
         return iter(self.read(start))
+
+    def records_at(self, positions: Sequence[int]) -> dict[int, Record]:
+        return {position: self._records[position] for position in positions}
 
     @contextmanager
     def writing(self) -> Iterator[None]:

@@ -1,0 +1,88 @@
+"""`status` says the same from its cache as from a fit, and never what has ceased to be true."""
+
+import shutil
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from crowdwise import Campaign
+from crowdwise.campaign import figures
+from crowdwise.campaign.annotators import set_standing
+from crowdwise.campaign.journal import Journal
+
+PEOPLE = ["person-ana", "person-ben", "person-cy"]
+QUESTIONS = pd.DataFrame({"question": list("nt"), "task": ["number", "ticks"], "classes": ["", "1|2"]})
+KINDS = {
+    "number": {"task": "number", "stop_at": 0.001},
+    "class": {"task": "class"},
+    "pair": {"task": "pair"},
+    "target": {"task": "class", "target": PEOPLE[0], "model": "majority", "policy": "random"},
+    "questions": {"questions": QUESTIONS},
+    "guarantee": {"task": "class", "expert": "person-eva", "guarantee": 0.1},
+}
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    calls, real = [], figures.anonymous_progress
+    monkeypatch.setattr(figures, "anonymous_progress", lambda *given: calls.append(1) or real(*given))
+    return calls
+
+
+def start(location, kind):
+    rng = np.random.default_rng(0)
+    items = pd.DataFrame({"x": rng.normal(size=60)})
+    terms = {"annotators": dict.fromkeys(PEOPLE, "0.1"), "budget": 99, "expire_after": timedelta(hours=1)}
+    with Campaign.create(location, items=items, **terms, **KINDS[kind]) as campaign:
+        for _ in range(3):
+            sheet = campaign.sheet(campaign.ask(30))
+            answers = ["left", "right"] if kind == "pair" else ["1", "1", "1", "2"]
+            campaign.tell_all(sheet.assign(label=rng.choice(answers, len(sheet))))
+        assert campaign.ask(2)
+        set_standing(campaign._journal, PEOPLE[1], "paused", "they seem to guess")
+
+
+def both(run, location):
+    return [run(f"status {location}{flag}").out for flag in ("", " --json")]
+
+
+def folder_of(location):
+    with Journal.open(location) as journal:
+        return journal.store.cache.folder
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_cache_changes_no_word_and_holds_no_id(run, fits, kind):
+    start("job.db", kind)
+    fresh = [run("status job.db").out]
+    shutil.rmtree("job.db-cache")
+    fresh.append(run("status job.db --json").out)
+    fits.clear()
+    assert (both(run, "job.db"), fits) == (fresh, [])
+    assert "Note: person-ben is paused" in fresh[0]
+    assert ("Still needed to finish" in fresh[0]) == (kind == "guarantee")
+    assert b"person-" not in Path("job.db-cache/figures").read_bytes()
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+def test_a_change_an_erasure_the_clock_or_damage_is_noticed(run, fits, monkeypatch, request, store):
+    location = "job.db" if store == "sqlite" else request.getfixturevalue("postgres_url")
+    start(location, "class")
+    later, file = time.time() + 3601, folder_of(location) / "figures"
+    shown = both(run, location)
+    for change, gone in [
+        (lambda: run(f"add {location} --budget 1"), "Budget 99.00"),
+        (lambda: monkeypatch.setattr(time, "time", lambda: later), "2 open requests"),
+        (lambda: run(f"annotator erase {location} person-ben"), "person-ben"),
+    ]:
+        assert gone in shown[0]
+        change()
+        fits.clear()
+        shown = both(run, location)
+        assert (gone in shown[0], fits) == (False, [1])
+    file.write_bytes(file.read_bytes().replace(b"Progress", b"Progres_"))
+    assert (both(run, location), fits) == (shown, [1, 1])
