@@ -10,6 +10,7 @@ import simulated_questions
 from crowdwise import Campaign
 
 NOISE = {"ana": 0.2, "ben": 0.5, "cy": 1.0}
+TOPICS = ["billing", "delivery", "returns"]
 AUDITED = 25
 
 
@@ -36,7 +37,7 @@ ITEMS, TRUTH = _table()
 
 
 def votes(numbers):
-    return np.where(numbers > 3, "yes", "no")
+    return np.array(TOPICS)[np.digitize(numbers, [2.7, 3.5])]
 
 
 def answers(pairs):
@@ -59,23 +60,19 @@ def audit(sheet):
     table.assign(label=pd.Series(votes(TRUTH[table["item"][:AUDITED]]))).to_csv(sheet, index=False)
 
 
-def write_model_labels():
-    """One simulated model's classes, as labels.csv."""
-    labels = pd.DataFrame({"item": ITEMS.index, "annotator": "ben"})
-    labels.assign(annotator="model", label=votes(answers(labels))).to_csv("labels.csv", index=False)
-
-
 def write_files():
+    """Into the working folder."""
+    model = pd.DataFrame({"item": ITEMS.index, "annotator": "ben"})
+    model[["item"]].assign(label=votes(answers(model))).to_csv("model.csv", index=False)
     Path("questions.csv").write_text(simulated_questions.FILE)
     simulated_questions.long(simulated_questions.crowd(20, {"ana": 0.9, "ben": 0.8})[1]).to_csv(
         "answers.csv", index=False
     )
-    """Into the working folder."""
     labels = pd.MultiIndex.from_product([ITEMS.index[:40], NOISE], names=["item", "annotator"]).to_frame(
         False
     )
     labels["label"] = answers(labels)
-    labels.to_csv("labels.csv", index=False)
+    labels.to_csv("ratings.csv", index=False)
     labels.assign(label=votes(labels["label"])).to_csv("votes.csv", index=False)
     labels.assign(label=labels["label"].round().astype(int)).to_csv("stars.csv", index=False)
     sounds = np.array(["", "car", "car|dog"])[np.digitize(labels["label"], [2.5, 3.5])]
@@ -87,9 +84,9 @@ def write_files():
     ITEMS[40:].to_csv("new-items.csv")
     ITEMS[["size", "weight"]].assign(y=TRUTH).to_csv("table.csv")
     TRUTH.rename("truth").to_csv("truth.csv")
-    TRUTH[:5].rename("gold").to_csv("gold.csv")
+    pd.Series(votes(TRUTH[:5]), TRUTH.index[:5], name="gold").to_csv("gold.csv")
     pd.DataFrame({"annotator": list(NOISE)}).to_csv("annotators.csv", index=False)
-    Path("instructions.txt").write_text("Rate the review from 1 to 5.")
+    Path("instructions.txt").write_text("Choose the topic.")
     Path("pictures").mkdir()
     _write_exports(labels[:12])
 
@@ -114,6 +111,6 @@ def _write_exports(labels):
 def write_campaign(path):
     """One that is under way."""
     terms = {"budget": "200", "price": "0.10", "bonus": "0.05", "annotators": list(NOISE)}
-    with Campaign.create(path, items=ITEMS, task="number", range=(1, 5), **terms) as campaign:
+    with Campaign.create(path, items=ITEMS, task="class", classes=TOPICS, **terms) as campaign:
         sheet = pd.DataFrame([(r.item, r.annotator) for r in campaign.ask(40)], columns=["item", "annotator"])
-        campaign.tell_all(sheet.assign(label=answers(sheet)))
+        campaign.tell_all(sheet.assign(label=votes(answers(sheet))))

@@ -1,6 +1,7 @@
 """The README and the pages of docs/, taken apart, and the real commands to hold them against."""
 
 import re
+import runpy
 from pathlib import Path
 
 from typer.main import get_command
@@ -8,8 +9,16 @@ from typer.main import get_command
 from crowdwise.cli import app
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+_GENERATOR = runpy.run_path(str(ROOT / "docs" / "scripts" / "references.py"))
+GENERATED = _GENERATOR["PAGES"]
+"""The function that writes each generated page."""
+WRITTEN = [page for page in PAGES if page not in GENERATED]
 _FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+
+
+def name(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def blocks(page):
@@ -26,13 +35,9 @@ def lines(block):
     return [line for line in re.split(r"(?<!\\)\n", block) if line.strip()]
 
 
-def commands(group=None, path=()):
+def commands():
     """Every real command by its words, such as ("annotator", "pause")."""
-    found = {}
-    for name, command in (group or get_command(app)).commands.items():
-        words = (*path, name)
-        found |= commands(command, words) if hasattr(command, "commands") else {words: command}
-    return found
+    return _GENERATOR["commands"](get_command(app))
 
 
 def flags(command):

@@ -32,6 +32,7 @@ class Shell:
 
     def __init__(self):
         self.served = {"CROWDWISE_URL": "http://127.0.0.1:0"}  # Until then, links lead nowhere.
+        self.printed = ""  # What the commands have written to standard output.
         self._running = None
 
     def run(self, script):
@@ -52,6 +53,7 @@ class Shell:
                     redirect_stdout(out),
                 ):
                     self._crowdwise(_read(".arguments"))
+                self.printed += Path(".printed").read_text("utf-8")
                 os.write(bash.stdin.fileno(), b"\n")
         assert bash.returncode == 0, script
 

@@ -11,10 +11,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from manual import inputs
-from manual.pages import PAGES, ROOT, blocks, commands, lines
+from manual.pages import ROOT, WRITTEN, blocks, commands, lines, name
 from manual.shell import Shell
 
 from crowdwise import Campaign
+from crowdwise.judges.forms import Form
+from crowdwise.judges.judge import Item, Setting
+from crowdwise.judges.prompts import Prompt
+from crowdwise.tasks import task_named
 
 NOT_RUN = {
     r"make (demo|test|bench)\b": "It installs packages. `make test-install` tries `make demo`.",
@@ -28,13 +32,17 @@ NOT_RUN = {
 """The shell lines that are only checked against the real commands, variables, targets and extras."""
 
 TEXT = {
-    "crowdwise demo [": "The synopsis, which test_references.py checks.",
+    "You sort support tickets.": "A judge's prompt, which a test below renders.",
     "labels.example.org {": "The settings of a TLS proxy.",
     "https://labels.example.org/prolific": "A link to give to Prolific.",
     "pip install '.[dask]'": "It starts a cluster on a fixed port. tests/pools starts its own.",
     "with dask.distributed.Client(": "It needs that cluster.",
 }
 """How each block that is fenced as plain text starts, and why it is not run."""
+
+
+OPENING = 40
+"""The characters at the start of a quoted output that must be printed here too, on other data."""
 
 
 def is_run(line):
@@ -49,8 +57,8 @@ def shell_lines(page):
 def shell(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
-    for name in ("CROWDWISE_URL", "CROWDWISE_OWNER_SECRET"):
-        monkeypatch.delenv(name, raising=False)
+    for variable in ("CROWDWISE_URL", "CROWDWISE_OWNER_SECRET"):
+        monkeypatch.delenv(variable, raising=False)
     inputs.write_files()
     shell = Shell()
     yield shell
@@ -61,13 +69,11 @@ def has_examples(page):
     return any(map(is_run, shell_lines(page))) or any(language == "python" for language, _ in blocks(page))
 
 
-@pytest.mark.parametrize("page", list(filter(has_examples, PAGES)), ids=lambda page: page.name)
-def test_examples_run(page, shell, request):
+@pytest.mark.parametrize("page", list(filter(has_examples, WRITTEN)), ids=name)
+def test_examples_run(page, shell, request, capfd):
     script = "\n".join(shell_lines(page))
     if " job.db" in script and "init job.db" not in script:
         inputs.write_campaign("job.db")
-    if "init check.db --labels labels.csv" in script:
-        inputs.write_model_labels()
     if "--embeddings" in script:
         request.getfixturevalue("sentence_model")
     names = {}
@@ -79,8 +85,21 @@ def test_examples_run(page, shell, request):
             Path(file[1]).write_text(text)
         elif language == "python":
             exec(compile(text, page.name, "exec"), names)
-    if page.name in CLAIMS:
-        CLAIMS[page.name](names)
+    if name(page) in CLAIMS:
+        CLAIMS[name(page)](names)
+    quoted = [text for language, text in blocks(page) if language == "output"]
+    if any(text.startswith("With 95% confidence") for text in quoted):
+        asking_again_meets_the_guarantee()
+        shell.run("crowdwise status check.db")
+    printed = wording(shell.printed + capfd.readouterr().err)
+    for text in quoted:
+        assert text, "Run docs/scripts/outputs.py."
+        assert wording(text)[:OPENING] in printed, text
+
+
+def wording(text):
+    """Without figures and line breaks, which depend on the data."""
+    return " ".join(re.sub(r"\d[\d,.]*", "", text).split())
 
 
 def last_months_labels_settle_a_tie(names):
@@ -97,7 +116,8 @@ def careful_annotators_get_the_work_and_the_bonus(names):
     assert pay["bonus"]["ana"] > 0 == pay["bonus"]["dee"]
     assert job.ask().stopped == "budget"
     assert os.path.exists("results/report.html")
-    asking_again_meets_the_guarantee()
+    with Campaign.open("job.db") as campaign:
+        assert campaign.status().labels == 50
 
 
 def asking_again_meets_the_guarantee():
@@ -114,51 +134,74 @@ def asking_again_meets_the_guarantee():
 def the_audit_measures_the_error(names):
     error = names["model"].error_
     assert (error.basis, error.audited) == ("audit", inputs.AUDITED)
-    assert json.loads(Path("results/summary.json").read_text())["error"] == pytest.approx(vars(error))
+    assert json.loads(Path("from-python/summary.json").read_text())["error"] == pytest.approx(vars(error))
+    assert json.loads(Path("results/summary.json").read_text())["error"]["audited"] == inputs.AUDITED
+
+
+def the_campaign_takes_the_audit(names):
     with Campaign.open("reviews.db") as campaign:
         assert campaign.progress().error.audited == inputs.AUDITED
 
 
-def the_sheet_is_paid_for(names):
+def the_labels_are_paid_for(names):
     with Campaign.open("job.db") as campaign:
-        assert campaign.payouts()[0].table["labels"].sum() == 50
+        assert campaign.payouts()[0].table["labels"].sum() == 40
     assert os.path.exists("paid/payout-1/payout.csv")
 
 
-def the_judge_labels_every_item(names):
+def the_program_labels_every_item(names):
     with Campaign.open("job.db") as campaign:
-        assert campaign.annotators()["labels"]["judge"] == len(inputs.ITEMS)
+        assert campaign.annotators()["labels"]["robot"] == len(inputs.ITEMS)
 
 
 def the_function_labels_every_item(names):
     assert names["job"].consensus()["estimate"].tolist() == ["spam", "ham", "spam", "ham"]
 
 
+def the_crowd_reaches_the_guarantee(names):
+    assert names["requests"].stopped == "guarantee"
+    assert names["job"].status().spent < 0.5 * len(names["truth"])  # What the expert alone would cost.
+
+
 CLAIMS = {
-    "models.md": last_months_labels_settle_a_tie,
-    "judges.md": the_function_labels_every_item,
-    "README.md": careful_annotators_get_the_work_and_the_bonus,
-    "audit.md": the_audit_measures_the_error,
-    "campaigns.md": the_sheet_is_paid_for,
-    "serving.md": the_judge_labels_every_item,
+    "docs/clean-up.md": the_audit_measures_the_error,
+    "docs/check.md": the_crowd_reaches_the_guarantee,
+    "docs/people.md": careful_annotators_get_the_work_and_the_bonus,
+    "docs/judges.md": the_function_labels_every_item,
+    "docs/pay.md": the_labels_are_paid_for,
+    "docs/reference/api.md": the_program_labels_every_item,
+    "docs/reference/audits.md": the_campaign_takes_the_audit,
+    "docs/reference/estimators.md": last_months_labels_settle_a_tie,
 }
 
 
 def test_no_example_escapes_by_its_language():
-    assert {language for page in PAGES for language, _ in blocks(page)} == {"sh", "python", "text"}
-    assert set(CLAIMS) <= {page.name for page in PAGES}
-    texts = [text for page in PAGES for language, text in blocks(page) if language == "text"]
+    assert {language for page in WRITTEN for language, _ in blocks(page)} == {
+        "sh",
+        "python",
+        "text",
+        "output",
+    }
+    assert set(CLAIMS) <= set(map(name, WRITTEN))
+    texts = [text for page in WRITTEN for language, text in blocks(page) if language == "text"]
     assert [text for text in texts if not text.startswith(tuple(TEXT))] == []
     for text in texts:
-        if not text.startswith("crowdwise demo ["):
-            for line in lines(text):
-                if line.startswith(("crowdwise ", "pip ")):
-                    check_without_running(line)
+        for line in lines(text):
+            if line.startswith(("crowdwise ", "pip ")):
+                check_without_running(line)
+
+
+def test_the_example_of_a_prompt_renders():
+    (template,) = [text for language, text in blocks(ROOT / "docs/judges.md") if language == "text"]
+    form = Form({"topic": task_named("class").declaring(inputs.TOPICS, None)}, {"topic": ""})
+    setting = Setting(form, shown=["text"], features=[], media=None)
+    text = Prompt(template, "Be careful.").message(Item("t1", {"text": "It broke"}), setting).text
+    assert all(part in text for part in ("Be careful.", "The ticket says: It broke", "JSON", "billing"))
 
 
 @pytest.mark.parametrize("pattern", NOT_RUN)
 def test_lines_that_are_not_run_are_real(pattern):
-    found = [line for page in PAGES for line in shell_lines(page) if re.match(pattern, line)]
+    found = [line for page in WRITTEN for line in shell_lines(page) if re.match(pattern, line)]
     assert found
     for line in found:
         check_without_running(line)
@@ -172,7 +215,7 @@ def check_without_running(line):
         assert f'"{words[0].partition("=")[0]}"' in inspect.getsource(commands()["sync",].callback)
     elif program == "pip":
         extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-        assert re.fullmatch(r"\.\[(\w+)\]", words[1])[1] in extras
+        assert words[1] in {".", *(f".[{extra}]" for extra in extras)}
     else:
-        ((name, command),) = [one for one in commands().items() if one[0] == tuple(words[: len(one[0])])]
-        command.make_context(" ".join(name), words[len(name) :])  # Parses, and runs nothing.
+        ((path, command),) = [one for one in commands().items() if one[0] == tuple(words[: len(one[0])])]
+        command.make_context(" ".join(path), words[len(path) :])  # Parses, and runs nothing.
