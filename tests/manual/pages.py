@@ -2,6 +2,7 @@
 
 import re
 import runpy
+from functools import cache
 from pathlib import Path
 
 from typer.main import get_command
@@ -35,6 +36,7 @@ def lines(block):
     return [line for line in re.split(r"(?<!\\)\n", block) if line.strip()]
 
 
+@cache
 def commands():
     """Every real command by its words, such as ("annotator", "pause")."""
     return _GENERATOR["commands"](get_command(app))
