@@ -1,11 +1,14 @@
-"""The server under load: 50 simulated annotators answer once a second, on 100,000 simulated items.
+"""The server under load: 200 simulated annotators answer once a second, on 100,000 simulated items.
 
-python benchmarks/load.py [--task number|class] [--seconds N] [--dashboard]
+python benchmarks/load.py [--task number|class] [--page] [--guarantee] [--people N] [--seconds N]
 
-The server runs on loopback, the owner watches, and the run ends with a SIGKILL in mid-flow. Needs Linux.
+The server runs on loopback, the owner keeps the dashboard open, and the run ends with a SIGKILL in mid-flow.
+Needs Linux.
 """
 
 import argparse
+import asyncio
+import gc
 import json
 import os
 import re
@@ -13,99 +16,178 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from threading import Event
 from typing import Any
+from urllib.parse import urlencode
 
 import numpy as np
 import pandas as pd
 
 from crowdwise import Campaign
 
-ITEMS, FEATURES, ANNOTATORS, EARLIER_LABELS = 100_000, 20, 50, 5_000
+ITEMS, FEATURES, EARLIER_LABELS = 100_000, 20, 5_000
+CLASSES = ["no", "yes"]
+JSON = "Content-Type: application/json"
+FORM = "Content-Type: application/x-www-form-urlencoded\r\nPrefer: return=representation"
 OWNER = os.urandom(16).hex()
+EXPERT = 0
+"""Under a guarantee, this one of the annotators is the expert."""
 Answer = Callable[[int, int], Any]
+
+
+class Refused(Exception):
+    pass
+
+
+class Connection:
+    """As little of HTTP as is needed, since the annotators share the processor with the server."""
+
+    def __init__(self, port: int, secret: str) -> None:
+        self._port, self._secret = port, secret
+        self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
+
+    async def call(self, method: str, route: str, body: str = "", headers: str = JSON) -> bytes:
+        if self._streams is None or self._streams[0].at_eof():
+            self.close()
+            self._streams = await asyncio.open_connection("127.0.0.1", self._port)
+        reader, writer = self._streams
+        writer.write(
+            f"{method} {route} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {self._secret}\r\n"
+            f"{headers}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+        )
+        head = await reader.readuntil(b"\r\n\r\n")
+        length = re.search(rb"content-length: (\d+)", head)
+        content = await reader.readexactly(int(length[1]) if length else 0)
+        if (status := int(head[9:12])) >= 400:
+            raise Refused(f"Status {status}")
+        return content
+
+    def close(self) -> None:
+        if self._streams is not None:
+            self._streams[1].close()
+        self._streams = None
+
+
+class ByApi(Connection):
+    async def ask(self) -> tuple[int, int] | str:
+        """A request and its item, or why there is none."""
+        asked = json.loads(await self.call("POST", "/api/ask"))
+        return asked["stopped"] or (asked["request"]["id"], asked["request"]["item"])
+
+    async def tell(self, request: int, label: Any) -> None:
+        await self.call("POST", "/api/tell", json.dumps({"request": request, "label": label, "seconds": 1.0}))
+
+
+class ByPage(Connection):
+    """What the page's script does: it posts the form, and the reply is the next page."""
+
+    items: dict[tuple[float, float], int]
+    """By their first two features, which the page shows."""
+    _page = b""
+
+    async def ask(self) -> tuple[int, int] | str:
+        page, self._page = self._page or await self.call("GET", f"/a/{self._secret}"), b""
+        if (
+            found := re.search(rb'data-request="(\d+)".*?<dd[^>]*>(.*?)<.*?<dd[^>]*>(.*?)<', page, re.S)
+        ) is None:
+            return re.findall(rb"<h1>(.*?)</h1>", page)[0].decode()
+        return int(found[1]), self.items[float(found[2]), float(found[3])]
+
+    async def tell(self, request: int, label: Any) -> None:
+        given = {"choice": CLASSES.index(label)} if label in CLASSES else {"label": label}
+        form = urlencode({"request": request, "seconds": 1.0, **given})
+        self._page = await self.call("POST", f"/a/{self._secret}", form, FORM)
 
 
 @dataclass
 class Run:
     port: int
-    killed: Event = field(default_factory=Event)
-    waits: list[float] = field(default_factory=list)
+    killed: bool = False
+    waits: list[tuple[float, float]] = field(default_factory=list)
+    """When each item was due, and how much later it came."""
+    awaited: dict[int, float] = field(default_factory=dict)
+    """By annotator, when the item that they are waiting for was due."""
+    idle: Counter[str] = field(default_factory=Counter)
     acknowledged: dict[int, Any] = field(default_factory=dict)
     errors: list[str] = field(default_factory=list)
     statuses: list[dict[str, Any]] = field(default_factory=list)
 
-    def connect(self) -> "closing[HTTPConnection]":
-        return closing(HTTPConnection("127.0.0.1", self.port, timeout=60))
-
     def failed(self, error: Exception) -> None:
-        if not self.killed.is_set():
+        if not self.killed:
             self.errors.append(repr(error))
 
 
-def call(connection: HTTPConnection, secret: str, method: str, route: str, body: Any = None) -> Any:
-    headers = {"Authorization": f"Bearer {secret}", "Content-Type": "application/json"}
-    connection.request(method, route, body and json.dumps(body).encode(), headers)
-    reply = connection.getresponse()
-    content = reply.read()
-    if reply.status >= 300:
-        raise HTTPException(f"Status {reply.status}")
-    return json.loads(content) if "json" in reply.getheader("Content-Type", "") and content else None
-
-
-def prepare(path: Path, task: str) -> tuple[list[str], Answer]:
+def prepare(path: Path, task: str, people: int, guarantee: bool) -> tuple[list[str], Answer]:
     """The annotators' secrets, and how each answers an item."""
     rng = np.random.default_rng(0)
-    features = rng.normal(size=(ITEMS, FEATURES))
+    features = rng.normal(size=(ITEMS, FEATURES)).round(4)
+    ByPage.items = {(one, other): item for item, (one, other) in enumerate(features[:, :2].tolist())}
     truth = features.sum(axis=1) / np.sqrt(FEATURES) + 0.5 * rng.normal(size=ITEMS)
-    offset, noise = rng.normal(0, 0.3, ANNOTATORS), rng.uniform(0.2, 1.5, ANNOTATORS)
+    offset, noise = rng.normal(0, 0.3, people), rng.uniform(0.2, 1.5, people)
+    terms: dict[str, Any] = {"classes": CLASSES} if task == "class" else {}
+    if guarantee:
+        offset[EXPERT] = noise[EXPERT] = 0
+        terms |= {"annotators": {EXPERT: "1"}, "expert": EXPERT, "guarantee": 0.05}
+        terms |= {"tolerance": 1.0} if task == "number" else {}
 
     def answer(item: int, who: int) -> Any:
-        value = float(truth[item] + offset[who] + noise[who] * np.random.default_rng([item, who]).normal())
-        return value if task == "number" else "yes" if value > 0 else "no"
+        value = float(truth[item] + offset[who] + noise[who] * rng.normal())
+        return round(value, 4) if task == "number" else CLASSES[value > 0]
 
-    earlier = [(k % (EARLIER_LABELS - 999), k % ANNOTATORS) for k in range(EARLIER_LABELS)]
-    with Campaign.create(path, items=features, task=task, budget="10000", price="0.05") as campaign:
-        secrets = [campaign.invite(who) for who in range(ANNOTATORS)]
-        rows = [(item, who, answer(item, who)) for item, who in earlier]
+    items, whos = np.arange(EARLIER_LABELS) % (EARLIER_LABELS - 999), np.arange(EARLIER_LABELS) % people
+    with Campaign.create(path, items=features, task=task, budget="100000", price="0.05", **terms) as campaign:
+        secrets = [campaign.invite(who) for who in range(people)]
+        rows = [(item, who, answer(item, who)) for item, who in zip(items, whos, strict=True)]
         campaign.add_labels(pd.DataFrame(rows, columns=["item", "annotator", "label"]))
+        # Until the expert has answered the first audit, there is next to no work for the others.
+        with campaign.transaction():
+            for request in campaign.ask(EARLIER_LABELS) if guarantee else ():
+                campaign.tell(request.id, answer(request.item, request.annotator))
     return secrets, answer
 
 
-def annotate(run: Run, who: int, secret: str, answer: Answer) -> None:
-    """A wait runs from when an answer is due until the next item is in hand, so falling behind counts."""
-    due, request = time.monotonic() + np.random.default_rng(who).random(), None
-    with run.connect() as connection:
-        while not run.killed.wait(due - time.monotonic()):
-            try:
-                if request is not None:
-                    told = {"request": request["id"], "label": answer(request["item"], who), "seconds": 1.0}
-                    call(connection, secret, "POST", "/api/tell", told)
-                    run.acknowledged[told["request"]] = told["label"]
-                if (request := call(connection, secret, "POST", "/api/ask")["request"]) is None:
-                    raise HTTPException("No item")
-                run.waits.append(time.monotonic() - due)
-            except (OSError, HTTPException) as error:
-                run.failed(error)
-                connection.close()
-            due += 1
+async def annotate(run: Run, who: int, connection: ByApi | ByPage, answer: Answer) -> None:
+    """A wait runs from when an answer is due until the next item is in hand, so falling behind counts.
 
-
-def watch(run: Run, dashboard: bool) -> None:
-    while not run.killed.wait(2):
+    Whoever is told that there is no item asks again a second later, and is counted apart.
+    """
+    due, asked = time.monotonic() + np.random.default_rng(who).random(), None
+    while not run.killed:
+        await asyncio.sleep(due - time.monotonic())
+        run.awaited[who] = due
         try:
-            with run.connect() as connection:
-                if dashboard:
-                    call(connection, OWNER, "GET", f"/owner/{OWNER}")
-                run.statuses.append(call(connection, OWNER, "GET", "/api/status"))
-        except (OSError, HTTPException) as error:
+            if isinstance(asked, tuple):
+                await connection.tell(asked[0], label := answer(asked[1], who))
+                run.acknowledged[asked[0]], asked = label, None
+            if isinstance(asked := await connection.ask(), str):
+                run.idle[asked] += 1
+                due = time.monotonic()
+            else:
+                run.waits.append((due, time.monotonic() - due))
+        except (OSError, EOFError, Refused) as error:
             run.failed(error)
+            connection.close()
+        del run.awaited[who]
+        due += 1
+    connection.close()
+
+
+async def watch(run: Run, dashboard: bool) -> None:
+    """The dashboard's script asks for its page every two seconds."""
+    connection = Connection(run.port, OWNER)
+    while not run.killed:
+        try:
+            if dashboard:
+                await connection.call("GET", f"/owner/{OWNER}")
+            run.statuses.append(json.loads(await connection.call("GET", "/api/status")))
+        except (OSError, EOFError, Refused) as error:
+            run.failed(error)
+        await asyncio.sleep(2)
+    connection.close()
 
 
 def family(pid: int) -> list[int]:
@@ -124,69 +206,106 @@ def megabytes(pid: int, file: str = "status", figure: str = "VmHWM") -> float:
     return 0
 
 
+def memory_now(pid: int) -> float:
+    return sum(megabytes(member, "smaps_rollup", "Pss") for member in family(pid))
+
+
 def processor_seconds(pid: int) -> float:
     return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(path: Path, task: str, seconds: int, dashboard: bool) -> None:
-    secrets, answer = prepare(path, task)
+@dataclass(frozen=True)
+class Usage:
+    """`busy` and `peaks` are by process, the server's own first."""
+
+    busy: dict[int, float]
+    peaks: dict[int, float]
+    together: float
+    generator: float
+
+
+async def drive(
+    run: Run, server: subprocess.Popen[str], secrets: list[str], answer: Answer, how: argparse.Namespace
+) -> Usage:
+    await (first := Connection(run.port, secrets[0])).call("GET", "/api/me")
+    first.close()
+    before, own = processor_seconds(server.pid), time.process_time()
+    route = ByPage if how.page else ByApi
+    jobs = [annotate(run, who, route(run.port, secret), answer) for who, secret in enumerate(secrets)]
+    everyone = asyncio.gather(*jobs, watch(run, how.dashboard))
+    together, end = 0.0, time.monotonic() + how.seconds
+    while time.monotonic() < end:
+        await asyncio.sleep(1)
+        together = max(together, await asyncio.to_thread(memory_now, server.pid))
+    members = family(server.pid)
+    busy = {pid: processor_seconds(pid) - before * (pid == server.pid) for pid in members}
+    usage = Usage(busy, {pid: megabytes(pid) for pid in members}, together, time.process_time() - own)
+    # Whoever has already waited too long must not drop out of the count.
+    run.waits += [(due, wait) for due in run.awaited.values() if (wait := time.monotonic() - due) > 0.1]
+    run.killed = True
+    server.kill()
+    await everyone
+    return usage
+
+
+def measure(path: Path, how: argparse.Namespace) -> None:
+    secrets, answer = prepare(path, how.task, how.people, how.guarantee)
+    gc.collect()
+    gc.freeze()  # Or this process's own pauses would count as waits.
     command = [sys.executable, "-m", "crowdwise", "serve", str(path), "--port", "0"]
     environment = os.environ | {"CROWDWISE_OWNER_SECRET": OWNER}
-    with (
-        subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as server,
-        ThreadPoolExecutor(ANNOTATORS + 1) as pool,
-    ):
-        run = Run(int(re.findall(r"port (\d+)", server.stderr.readline())[0]))
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as server:
         try:
-            with run.connect() as connection:
-                call(connection, secrets[0], "GET", "/api/me")
-            busy = -processor_seconds(server.pid)
-            jobs = [pool.submit(annotate, run, who, secret, answer) for who, secret in enumerate(secrets)]
-            jobs.append(pool.submit(watch, run, dashboard))
-            together, end = 0.0, time.monotonic() + seconds
-            while time.monotonic() < end:
-                time.sleep(0.5)
-                shares = [megabytes(pid, "smaps_rollup", "Pss") for pid in family(server.pid)]
-                together = max(together, sum(shares))
-            busy += processor_seconds(server.pid)
-            peaks = {pid: megabytes(pid) for pid in family(server.pid)}
+            run = Run(int(re.findall(r"port (\d+)", server.stderr.readline())[0]))
+            usage = asyncio.run(drive(run, server, secrets, answer, how))
         finally:
-            run.killed.set()
             server.kill()
-        for job in jobs:
-            job.result()
         deadline = time.monotonic() + 10
-        while any(map(megabytes, peaks)) and time.monotonic() < deadline:
+        while any(map(megabytes, usage.peaks)) and time.monotonic() < deadline:
             time.sleep(0.1)
-        left = sum(megabytes(pid) > 0 for pid in peaks)
+        left = sum(megabytes(pid) > 0 for pid in usage.peaks)
         logged = server.stderr.read().splitlines()[1:] if not left else []
-    with Campaign.open(path) as campaign, campaign._journal.reading() as state:
-        labels = state.task.decode(np.array(list(state.question.answers.values()))).tolist()
-        stored = dict(zip(state.question.answers, labels, strict=True))
-    lost = sum(stored.get(request - 1) != label for request, label in run.acknowledged.items())
-    waits = 1000 * np.array(run.waits)
-    print(f"{task}: {len(waits)} items in {seconds} s, {np.mean(waits <= 100):.1%} within 100 ms")
-    print("Wait in ms: median {:.0f}, 95% {:.0f}, most {:.0f}".format(*np.percentile(waits, [50, 95, 100])))
-    print(f"The server's own processor time: {1000 * busy / len(waits):.1f} ms an answer")
+    with Campaign.open(path) as campaign:
+        stored = campaign.tables()["labels"].dropna(subset="request").set_index("request")["label"].to_dict()
+    lost = sum(stored.get(request) != label for request, label in run.acknowledged.items())
+    report(run, usage, how)
     print(f"Errors: {len(run.errors)}, and lines logged: {len(logged)}", *run.errors[:3], *logged[:3])
-    print(f"Most memory at once, sampled twice a second, shared pages counted once: {together:.0f} MB")
-    print(
-        f"Each process's own peak: {sum(peaks.values()):.0f} =",
-        " + ".join(f"{p:.0f}" for p in peaks.values()),
-    )
-    counts = np.array([(status["planned"], status["by_lot"]) for status in run.statuses])
-    print("Chosen by the policy, from a cold start: {}, by lot: {}".format(*counts[-1]))
-    print("In the second half of the run: {}, by lot: {}".format(*counts[-1] - counts[len(counts) // 2]))
     print(
         f"After SIGKILL: {lost} of {len(run.acknowledged)} acknowledged answers lost, {left} processes left"
     )
 
 
+def report(run: Run, usage: Usage, how: argparse.Namespace) -> None:
+    waits = 1000 * np.array(sorted(run.waits))[:, 1]
+    print(f"{how.task}: {len(waits)} items in {how.seconds} s, {np.mean(waits <= 100):.2%} within 100 ms")
+    print("Wait in ms: median {:.0f}, 99% {:.0f}, most {:.0f}".format(*np.percentile(waits, [50, 99, 100])))
+    print(
+        "Within 100 ms, by fifth of the items:",
+        *(f"{one.mean():.1%}" for one in np.array_split(waits <= 100, 5)),
+    )
+    print(f"Replies without an item: {run.idle.total()}", *(f"{n} {why!r}" for why, n in run.idle.items()))
+    own, *others = usage.busy.values()
+    print(f"The server's own processor time: {1000 * own / len(waits):.2f} ms an answer")
+    print(
+        f"Shares of a core: the server {own / how.seconds:.0%}, its other processes",
+        " + ".join(f"{one / how.seconds:.0%}" for one in others) + ",",
+        f"the annotators {usage.generator / how.seconds:.0%}",
+    )
+    print(f"Most memory at once, sampled once a second, shared pages counted once: {usage.together:.0f} MB")
+    peaks = usage.peaks.values()
+    print(f"Each process's own peak: {sum(peaks):.0f} =", " + ".join(f"{peak:.0f}" for peak in peaks))
+    counts = np.array([(status["planned"], status["by_lot"]) for status in run.statuses])
+    print("Chosen by the policy, from a cold start: {}, by lot: {}".format(*counts[-1]))
+    print("In the second half of the run: {}, by lot: {}".format(*counts[-1] - counts[len(counts) // 2]))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--task", choices=["number", "class"], default="number")
-    parser.add_argument("--seconds", type=int, default=25)
-    parser.add_argument("--dashboard", action="store_true", help="The owner keeps the dashboard open too.")
-    arguments = parser.parse_args()
+    parser.add_argument("--people", type=int, default=200)
+    parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--page", action="store_true", help="They use the labelling page, not the API.")
+    parser.add_argument("--guarantee", action="store_true", help="One of them is the expert of a guarantee.")
+    parser.add_argument("--dashboard", action=argparse.BooleanOptionalAction, default=True)
     with tempfile.TemporaryDirectory() as folder:
-        measure(Path(folder) / "load.db", arguments.task, arguments.seconds, arguments.dashboard)
+        measure(Path(folder) / "load.db", parser.parse_args())
