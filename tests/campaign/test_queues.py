@@ -11,6 +11,7 @@ from crowdwise.campaign.annotators import find
 from crowdwise.campaign.answers import AlreadyClosed, skip_own, tell_own
 from crowdwise.campaign.links import holder
 from crowdwise.campaign.queues import next_request, note_error, suggest
+from crowdwise.campaign.routing import SHORTLIST
 from crowdwise.errors import CrowdwiseError, InputError
 from crowdwise.integrations.prolific.participants import Refused, enrol
 from crowdwise.integrations.prolific.study import Study
@@ -158,3 +159,16 @@ def test_a_served_campaign_goes_on_drawing_from_its_pool(tmp_path, monkeypatch):
         sizes.append(len(campaign.items()))
     assert sizes[:5] == [5, 11, 11, 11, 17]
     assert next_request(journal, "ana", []) == "pool"
+
+
+def test_under_a_guarantee_everyone_whose_labels_are_worth_their_price_gets_a_queue():
+    rng, crowd = np.random.default_rng(0), [f"w{k}" for k in range(3 * SHORTLIST)]
+    truth, prices = rng.integers(2, size=1000), dict.fromkeys(crowd, "0.02") | {"dear": "0.95", "eva": "1"}
+    terms = {"task": "class", "classes": [0, 1], "annotators": prices, "expert": "eva", "guarantee": 0.05}
+    campaign, journal = start(items=list(range(len(truth))), **terms)
+    for request in campaign.ask(5000):
+        slip = request.annotator != "eva" and rng.random() < 0.1
+        campaign.tell(request.id, int(truth[request.item] ^ slip))
+    queues = suggest(journal, [*crowd, "dear"], 3).items
+    assert {name: len(items) for name, items in queues.items()} == dict.fromkeys(crowd, 3)
+    assert len({item for items in queues.values() for item in items}) == 3 * len(crowd)

@@ -4,8 +4,9 @@
 a request after checking it against the state, so a stale one can do no harm.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import chain
 from typing import Literal
 
@@ -59,33 +60,36 @@ def suggest(journal: Journal, present: Sequence[Id], each: int) -> Suggestions:
         queues: dict[str, list[int]] = {}
         for item, code in picks:
             queues.setdefault(str(state.annotators[code].id), []).append(item)
+        checks = cache(partial(_checks, journal, state))
         for code, share in shares.items():
             rng = np.random.default_rng([state.settings.seed, len(state.requests), code])
             places = np.flatnonzero(rng.random(each) < share).tolist()
-            if room[code] > 0 and places and (checks := _checks(journal, state, code, len(places), rng)):
+            if room[code] > 0 and places and (own := checks()(code, len(places), rng)):
                 name = str(state.annotators[code].id)
-                queues[name] = [item for item in queues.get(name, ()) if item not in checks]
-                for place, item in zip(places, checks, strict=False):
+                queues[name] = [item for item in queues.get(name, ()) if item not in own]
+                for place, item in zip(places, own, strict=False):
                     queues[name].insert(place, item)
         made = Suggestions(queues, findings.reached(journal), state.n_labels, model.known_error(state))
         model.keep()
         return made
 
 
-def _checks(journal: Journal, state: State, code: int, n: int, rng: np.random.Generator) -> list[int]:
-    """Items that will show whether someone is guessing: the trusted, and then the surest of those
-    labelled."""
-    if state.task.compares:
-        return []
-    evidence = state.evidence()
-    known = np.setdiff1d(evidence.seen(), [*state.annotators[code].items, *state.held_back()]).astype(
-        np.int64
-    )
-    known = rng.permutation(known)[:KNOWN]
-    if not len(known):
-        return []
-    doubts = state.task.doubts(journal.model.posterior(state).consensus(), None)[known]
-    return rng.permutation(known[np.argsort(doubts, kind="stable")[: max(n, len(known) // 2)]])[:n].tolist()
+def _checks(journal: Journal, state: State) -> Callable[[int, int, np.random.Generator], list[int]]:
+    """For an annotator, so many items that will show whether they are guessing: the trusted, and then the
+    surest of those labelled."""
+    seen = np.setdiff1d(state.evidence().seen(), [*state.held_back()]).astype(np.int64)
+    if state.task.compares or not len(seen):
+        return lambda code, n, rng: []
+    doubts = state.task.doubts(journal.model.posterior(state).consensus(), None)
+
+    def draw(code: int, n: int, rng: np.random.Generator) -> list[int]:
+        had = state.annotators[code].items
+        known = rng.choice(seen, min(KNOWN + len(had), len(seen)), replace=False)
+        known = known[~np.isin(known, list(had))][:KNOWN]
+        surest = known[np.argsort(doubts[known], kind="stable")[: max(n, len(known) // 2)]]
+        return rng.permutation(surest)[:n].tolist()
+
+    return draw
 
 
 def _planned(journal: Journal, state: State, room: Ints) -> list[tuple[int, int]]:
@@ -113,10 +117,17 @@ def restock(journal: Journal, coming: int) -> None:
 
 
 def note_error(journal: Journal, made: Suggestions) -> None:
-    with journal.writing() as state:
-        last = state.history[-1][0] if state.history else 0
-        if made.error is not None and made.labels > (1 if made.reached else GROWTH) * last:
-            journal.add(records.ErrorEstimated(made.labels, made.error))
+    """Takes the lock only if there is something to note."""
+
+    def is_due(state: State) -> bool:
+        return made.labels > (1 if made.reached else GROWTH) * (state.history[-1][0] if state.history else 0)
+
+    with journal.reading() as state:
+        due = is_due(state)
+    if made.error is not None and due:
+        with journal.writing() as state:
+            if is_due(state):
+                journal.add(records.ErrorEstimated(made.labels, made.error))
 
 
 def next_request(
@@ -166,12 +177,14 @@ def _routed(journal: Journal, state: State, code: int, suggested: Iterable[int])
     """Nothing goes by lot here, since only the plan knows whether a label is worth its price."""
     now, untaken = walk.standing_of(state), walk.standing_of(state).untaken
     if code in state.experts:
-        items = chain(walk.due(state).tolist(), (item for item in suggested if untaken[item]))
+        items = chain(map(int, walk.due(state)), (item for item in suggested if untaken[item]))
         items = chain(item for item in items if state.skips[item, code] < walk.MOST_SKIPS)
     else:
-        had = state.annotators[code].items | state.held_back()
+        had, held = state.annotators[code].items, state.held_back()
         items = chain(
-            item for item in suggested if item not in had and (untaken[item] or item in state.drawn)
+            item
+            for item in suggested
+            if item not in had and item not in held and (untaken[item] or item in state.drawn)
         )
     if (item := next(items, None)) is not None:
         return requests.hand_out(journal, [(item, code)])[0]

@@ -8,7 +8,7 @@ expert gets the doubtful items that the budget covers.
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -33,7 +33,11 @@ AUDIT_BUDGET = 0.15
 HORIZON = 0.1
 """Without a guarantee or a budget, it plans as if it could send this share of the items to the expert."""
 SHORTLIST = 12
-"""The annotators whose labels are valued in one round."""
+"""The annotators whose labels are valued on every item in one round."""
+CHOICE, MOST_PAIRS = 3, 500_000
+"""The others' are valued on so many items for each request that they have room for, up to so many pairs."""
+AT_A_TIME = 4096
+"""Of the best buys. Between two such parts, those of annotators with no more room are dropped."""
 FEW_WAITING = 0.05
 """The walk begins once no more than this share of the items are waiting for a cheap label."""
 STRIDE = 0.05
@@ -250,7 +254,7 @@ def _buy(
 ) -> Callable[[], None] | None:
     """Fills the basket, or gives the walk's next record if the expert has nothing else to do."""
     rng = np.random.default_rng([state.settings.seed, len(state.requests), state.n_labels])
-    crowd, cost = _shortlist(journal, state, basket, price, rng)
+    (crowd, cost), market = _shortlist(journal, state, basket, price, rng), cache(market)
     outlook = _outlook(journal, state, items, crowd, cost, market)
     busy = np.isin(items, [*pairs(state.pending.values()).item.tolist(), *(item for item, _ in basket.picks)])
     if (terms := state.guarantee) is None:
@@ -259,26 +263,23 @@ def _buy(
             float(free) / price if free is not None and price else max(HORIZON * len(items), basket.wanted)
         )
         limit = purchases.limit_for(outlook, money)
-        returns = outlook.returns(limit)
-        sent = outlook.doubt / limit
+        unchecked, sent = 1.0, outlook.doubt / limit
     else:
         plan = prospect_of(state, outlook.doubt)
         limit = max(plan.limit, float(purchases.LIMITS[-1]))
-        returns = outlook.returns(limit) * (1 - plan.rate)
-        sent = outlook.doubt / limit / SURELY_SENT
+        unchecked, sent = 1 - plan.rate, outlook.doubt / limit / SURELY_SENT
+    returns = outlook.returns(limit) * unchecked
     returns[:, busy] = 0
-    busy |= returns.max(axis=0, initial=0) > 1
-    taken: set[int] = set()
-    rows, columns, _ = purchases.best_buys(np.vstack([returns, np.where(busy, 0, sent)]), rng)
-    for row, item in zip(rows.tolist(), items[columns].tolist(), strict=True):
-        if not basket.wanted:
-            break
-        if item not in taken and (
-            basket.add(item, int(crowd[row])) if row < len(crowd) else basket.add_for_expert(item)
-        ):
-            taken.add(item)
-        elif row < len(crowd) and crowd[row] in state.judges and not basket.room[crowd[row]]:
-            taken.add(item)  # A judge will get to it soon, so a dearer label is not bought in the meantime.
+    busy |= (wanting := returns.max(axis=0, initial=0) > 1)
+    taken = _fill(state, basket, np.vstack([returns, np.where(busy, 0, sent)]), items, crowd, rng)
+    # Where the shortlist has no room for all the labels that are worth buying, the others get their turn.
+    others, cost = cheaper_crowd(state, price)
+    able = (basket.room[others] > 0) & ~np.isin(others, crowd)
+    if basket.wanted and able.any() and len(left := np.setdiff1d(items[wanting], list(taken))):
+        size = min(CHOICE * int(basket.room[others[able]].sum()), max(MOST_PAIRS // int(able.sum()), 1))
+        left = np.sort(rng.permutation(left)[:size])
+        returns = _outlook(journal, state, left, others[able], cost[able], market).returns(limit) * unchecked
+        _fill(state, basket, returns, left, others[able], rng)
     if terms is None:
         _spend_the_rest(basket, items, outlook.doubt, busy, state)
     elif basket.experts_free and not busy.all() and (state.walk is not None or busy.mean() <= FEW_WAITING):
@@ -295,6 +296,27 @@ def _buy(
                 [_labels_for(journal.of(one.index), one, chosen) for one in state.each()],
             )
     return None
+
+
+def _fill(
+    state: State, basket: Basket, returns: Floats, items: Ints, crowd: Ints, rng: np.random.Generator
+) -> set[int]:
+    """The best buys first, and each item once. A row of `returns` after those of the crowd is the
+    experts'."""
+    (rows, columns, _), taken = purchases.best_buys(returns, rng), set[int]()
+    for start in range(0, len(rows), AT_A_TIME):
+        able = np.append((basket.room[crowd] > 0) | np.isin(crowd, list(state.judges)), basket.experts_free)
+        part = start + np.flatnonzero(able[rows[start : start + AT_A_TIME]])
+        for row, item in zip(rows[part].tolist(), items[columns[part]].tolist(), strict=True):
+            if not basket.wanted:
+                return taken
+            if item not in taken and (
+                basket.add(item, int(crowd[row])) if row < len(crowd) else basket.add_for_expert(item)
+            ):
+                taken.add(item)
+            elif row < len(crowd) and crowd[row] in state.judges and not basket.room[crowd[row]]:
+                taken.add(item)  # A judge will get to it soon, so no dearer label is bought in the meantime.
+    return taken
 
 
 def _labels_for(journal: Journal, state: State, items: Ints) -> Floats:
