@@ -325,3 +325,12 @@ def test_a_file_that_cannot_be_shown_is_noticed(tmp_path):
         "dog.png",
     ]
     assert unfound_file(items[:1].to_numpy().ravel(), tmp_path) is None
+
+
+def test_the_script_gets_the_next_item_with_its_answer(tmp_path, monkeypatch):
+    without_workers(monkeypatch)
+    with in_process(application(tmp_path)) as (client, campaign):
+        form = {"request": open_request(client, link := f"/a/{campaign.invite('ann')}"), "choice": 1}
+        pages = [client.post(link, data=form, headers={"Prefer": "return=representation"}) for _ in range(2)]
+        assert [(page.status_code, 'data-request="2"' in page.text) for page in pages] == [(200, True)] * 2
+        assert (campaign.tables()["labels"]["label"].tolist(), len(campaign.pending())) == (["poor"], 1)

@@ -1,21 +1,23 @@
 """What an annotator is shown: an item to answer or to correct, or why there is none."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 from fastapi import Response
 
-from crowdwise.campaign import annotators, answers, requests
+from crowdwise.campaign import annotators, answers, links, requests
 from crowdwise.campaign.links import digest
 from crowdwise.campaign.money.amounts import in_currency
 from crowdwise.campaign.money.statements import rule_in_words
 from crowdwise.campaign.state import State
-from crowdwise.data.table import Id
 from crowdwise.integrations.prolific import participants
+from crowdwise.web.controls import control_of
 from crowdwise.web.layout import layout_of
 from crowdwise.web.markdown import rendered
-from crowdwise.web.pages import page
+from crowdwise.web.pages import no_such_link, page
 from crowdwise.web.site import Site
 
 LOOK_AGAIN = 10
@@ -33,22 +35,25 @@ _ENDINGS = {
 }
 
 
-def annotator_page(
-    site: Site,
-    secret: str,
-    annotator: Id,
-    back: int | None = None,
-    problem: str = "",
-    sent: Mapping[str, Any] | None = None,
+async def annotator_page(
+    site: Site, secret: str, back: int | None = None, problem: str = "", sent: Mapping[str, Any] | None = None
 ) -> Response:
     """`back` is a request of theirs to correct. A `problem` is with the fields that they `sent`."""
-    with site.journal.reading() as state:
+    return (await site.with_plan(partial(_contents, site, secret, back, problem, sent)))()
+
+
+def _contents(
+    site: Site, secret: str, back: int | None, problem: str, sent: Mapping[str, Any] | None, patient: bool
+) -> Callable[[], Response] | Future[None]:
+    """What renders the page, which needs the lock no more."""
+    with site.journal.writing() as state:
+        if (annotator := links.holder(site.journal, secret)) is None:
+            return no_such_link
         recent = answers.correctable(state, annotator)
         earlier = requests.describe(state, [back - 1])[0] if back is not None and back in recent else None
-    if earlier is None:
-        site.planner.prepare(annotator)
-    asked = earlier or site.planner.next(annotator)
-    with site.journal.reading() as state:
+        if earlier is None and patient and (plan := site.planner.awaited(annotator)):
+            return plan
+        asked = earlier or site.planner.next(annotator)
         who, several = annotators.find(site.journal, annotator), len(state.questions) > 1
         again = sent if sent and not isinstance(asked, str) and sent["request"] == asked.id else {}
         values: dict[str, Any] = {
@@ -64,9 +69,10 @@ def annotator_page(
         }
         if isinstance(asked, str):
             return _ending(site, state, asked, 422 if problem else 200, values)
-        questions = [(one.text or one.name * several, one.task.control()) for one in state.questions]
+        questions = [(one.text or one.name * several, control_of(one.task)) for one in state.questions]
         said = _said(state, asked.id) if earlier else ""
-    return page(
+    return partial(
+        page,
         "labelling.html",
         422 if problem else 200,
         instructions=rendered(site.instructions),
@@ -91,7 +97,9 @@ def _said(state: State, request: int) -> str:
     )
 
 
-def _ending(site: Site, state: State, reason: str, status: int, values: dict[str, Any]) -> Response:
+def _ending(
+    site: Site, state: State, reason: str, status: int, values: dict[str, Any]
+) -> Callable[[], Response]:
     who, ending = values["who"], _ENDINGS[reason]
     if reason == "paused" and (cause := state.annotators[state.code(who.id)].cause):
         words = "You are paid for every answer that you gave. Whoever runs this job can let you go on."
@@ -102,17 +110,16 @@ def _ending(site: Site, state: State, reason: str, status: int, values: dict[str
         if study and participants.has_completed(who, reason)
         else (None, None)
     )
-    response = page(
-        "finished.html",
-        status,
-        ending=ending,
-        code=code,
-        address=address,
-        waiting=reason == "waiting",
-        **values,
-    )
-    if address and status == 200:
-        response.headers["Refresh"] = f"5; url={address}"
-    elif reason == "waiting":
-        response.headers["Refresh"] = str(LOOK_AGAIN)
-    return response
+    waiting = reason == "waiting"
+
+    def ended() -> Response:
+        response = page(
+            "finished.html", status, ending=ending, code=code, address=address, waiting=waiting, **values
+        )
+        if address and status == 200:
+            response.headers["Refresh"] = f"5; url={address}"
+        elif waiting:
+            response.headers["Refresh"] = str(LOOK_AGAIN)
+        return response
+
+    return ended

@@ -1,14 +1,29 @@
 """The JSON API, by which a script or an automatic judge is an annotator, and the owner reads the model."""
 
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
+from inspect import signature
 from typing import Annotated, Any
 
+import fastapi
 import pandas as pd
-from fastapi import APIRouter, Depends, HTTPException
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Depends, HTTPException, Response
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    ValidationError,
+)
 
 from crowdwise.campaign import annotators, answers, links
 from crowdwise.campaign.campaign import Campaign
@@ -21,34 +36,42 @@ from crowdwise.campaign.queues import NoWork
 from crowdwise.data.table import Id
 from crowdwise.integrations.prolific import participants
 from crowdwise.tasks import TASKS
-from crowdwise.web.site import Site, SiteDep
+from crowdwise.web.guards import bearer_secret
+from crowdwise.web.pages import malformed
+from crowdwise.web.site import Site, SiteDep, site_of
 
 Whole = Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)]
 Cell = StrictStr | StrictBool | Whole | StrictFloat
 Label = Annotated[StrictStr, Field(pattern=r"\S")] | StrictBool | Whole | StrictFloat
 _bearer = HTTPBearer(auto_error=False, description="The last part of an annotator's link, or of the owner's.")
+Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 
 
 class Problem(BaseModel):
     detail: str
 
 
-router = APIRouter(
-    prefix="/api",
-    responses={
-        401: {"model": Problem, "description": "The secret is missing, wrong, revoked or of the other kind."},
-        422: {"model": Problem, "description": "The body cannot be used. Nothing has changed."},
-        429: {"model": Problem, "description": "Too many requests. Wait as long as Retry-After says."},
-    },
-)
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    401: {"model": Problem, "description": "The secret is missing, wrong, revoked or of the other kind."},
+    422: {"model": Problem, "description": "The body cannot be used. Nothing has changed."},
+    429: {"model": Problem, "description": "Too many requests. Wait as long as Retry-After says."},
+}
 _NOT_YOURS: dict[int | str, dict[str, Any]] = {
     404: {"model": Problem, "description": "You have no such request."},
     409: {"model": Problem, "description": "You have skipped it, or given another answer."},
 }
 
 
-async def _secret(given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> str:
-    return "" if given is None else given.credentials
+@dataclass(frozen=True)
+class Caller:
+    site: Site
+    secret: str
+
+    def holder(self) -> Id:
+        """Only this grants access, so a route calls it within its own transaction."""
+        if (annotator := links.holder(self.site.journal, self.secret)) is None:
+            raise _refusal("an annotator's")
+        return annotator
 
 
 def _refusal(whose: str) -> HTTPException:
@@ -56,25 +79,44 @@ def _refusal(whose: str) -> HTTPException:
     return HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
 
-def _holder(site: Site, secret: str) -> Id:
-    if (annotator := links.holder(site.journal, secret)) is None:
+async def _link(request: fastapi.Request, _: Credentials = None) -> Caller:
+    """Turns strangers away early."""
+    caller = Caller(site_of(request), bearer_secret(request.headers))
+    if not await caller.site.admits(caller.secret):
         raise _refusal("an annotator's")
-    return annotator
+    return caller
 
 
-async def _link(site: SiteDep, secret: Annotated[str, Depends(_secret)]) -> str:
-    """Turns strangers away early, but grants nothing: a route calls `_holder` within its own transaction."""
-    if not links.recognises(site.journal, secret):
-        await run_in_threadpool(_holder, site, secret)
-    return secret
-
-
-async def _owner(site: SiteDep, secret: Annotated[str, Depends(_secret)]) -> None:
-    if not site.is_owner(secret):
+async def _owner(site: SiteDep, given: Credentials) -> None:
+    if given is None or not site.is_owner(given.credentials):
         raise _refusal("the owner's")
 
 
-Link = Annotated[str, Depends(_link)]
+Link = Annotated[Caller, Depends(_link)]
+
+
+class _Direct(APIRoute):
+    """For a route that takes a `Link` and perhaps a body. FastAPI describes it, but does not call it: solving
+    its dependencies would take longer than storing an answer."""
+
+    def get_route_handler(self) -> Callable[[fastapi.Request], Coroutine[Any, Any, Response]]:
+        kinds = [one.annotation for one in signature(self.endpoint).parameters.values()][1:]
+
+        async def handle(request: fastapi.Request) -> Response:
+            caller, body = await _link(request), await request.body()
+            try:
+                given = [kind.model_validate_json(body) for kind in kinds]
+            except ValidationError as error:
+                raise malformed(error) from None
+            if (reply := await self.endpoint(caller, *given)) is None:
+                return Response(status_code=204)
+            return Response(reply.model_dump_json(), media_type="application/json")
+
+        return handle
+
+
+router = APIRouter(prefix="/api", responses=_REFUSALS)
+answering = APIRouter(prefix="/api", responses=_REFUSALS, route_class=_Direct)
 
 
 class _Body(BaseModel):
@@ -175,18 +217,23 @@ class Predictions(BaseModel):
     predictions: list[dict[str, Any]] = Field(description="item, estimate, then sd or probability.")
 
 
-@router.post("/ask", tags=["annotator"])
-def ask(site: SiteDep, secret: Link) -> Asked:
+@answering.post("/ask", tags=["annotator"])
+async def ask(caller: Link) -> Asked:
     """Your open request, or else a new one. Asking twice reserves no more money than asking once."""
-    site.planner.prepare(_holder(site, secret))
-    with site.campaign.transaction():
-        found = site.planner.next(_holder(site, secret))
-        if isinstance(found, str):
-            return Asked(request=None, stopped=found)
-        fields: dict[str, Any] = vars(found) | {"cells": _cells(site, found.id, False)}
-        if found.other is None:
-            return Asked(request=Request(**fields), stopped=None)
-        return Asked(request=PairRequest(**fields, other_cells=_cells(site, found.id, True)), stopped=None)
+    return await caller.site.with_plan(partial(_ask, caller))
+
+
+def _ask(caller: Caller, patient: bool) -> Asked | Future[None]:
+    site, annotator = caller.site, caller.holder()
+    if patient and (plan := site.planner.awaited(annotator)):
+        return plan
+    found = site.planner.next(annotator)
+    if isinstance(found, str):
+        return Asked(request=None, stopped=found)
+    fields: dict[str, Any] = vars(found) | {"cells": _cells(site, found.id, False)}
+    if found.other is None:
+        return Asked(request=Request(**fields), stopped=None)
+    return Asked(request=PairRequest(**fields, other_cells=_cells(site, found.id, True)), stopped=None)
 
 
 def _cells(site: Site, request: int, other: bool) -> dict[str, object]:
@@ -194,15 +241,18 @@ def _cells(site: Site, request: int, other: bool) -> dict[str, object]:
     return {str(name): None if pd.isna(given[name]) else given[name] for name in site.columns.shown}
 
 
-@router.post("/tell", tags=["annotator"], status_code=204, responses=_NOT_YOURS)
-def tell(site: SiteDep, secret: Link, told: Told) -> None:
+@answering.post("/tell", tags=["annotator"], status_code=204, responses=_NOT_YOURS)
+async def tell(caller: Link, told: Told) -> None:
     """Answer a request. The reply comes once the answer is stored, and the same again changes nothing."""
-    with site.campaign.transaction():
-        annotator, label = _holder(site, secret), _sent(site, told.label)
-        if told.correction:
-            answers.correct_own(site.journal, annotator, told.request, label)
-        else:
-            answers.tell_own(site.journal, annotator, told.request, label, told.seconds, told.confidence)
+    await caller.site.commits.run(partial(_tell, caller, told))
+
+
+def _tell(caller: Caller, told: Told) -> None:
+    journal, annotator, label = caller.site.journal, caller.holder(), _sent(caller.site, told.label)
+    if told.correction:
+        answers.correct_own(journal, annotator, told.request, label)
+    else:
+        answers.tell_own(journal, annotator, told.request, label, told.seconds, told.confidence)
 
 
 def _sent(site: Site, label: object) -> object:
@@ -213,25 +263,26 @@ def _sent(site: Site, label: object) -> object:
     return {name: tasks[name].sent(answer) if name in tasks else answer for name, answer in label.items()}
 
 
-@router.post("/skip", tags=["annotator"], status_code=204, responses=_NOT_YOURS)
-def skip(site: SiteDep, secret: Link, skipped: Skipped) -> None:
+@answering.post("/skip", tags=["annotator"], status_code=204, responses=_NOT_YOURS)
+async def skip(caller: Link, skipped: Skipped) -> None:
     """Decline a request. It is not paid, and its item does not come to you again."""
-    with site.campaign.transaction():
-        participants.skip(site.journal, _holder(site, secret), skipped.request)
+    site = caller.site
+    await site.commits.run(lambda: participants.skip(site.journal, caller.holder(), skipped.request))
 
 
-@router.post("/flag", tags=["annotator"], status_code=204, responses=_NOT_YOURS)
-def flag(site: SiteDep, secret: Link, flagged: Flagged) -> None:
+@answering.post("/flag", tags=["annotator"], status_code=204, responses=_NOT_YOURS)
+async def flag(caller: Link, flagged: Flagged) -> None:
     """Decline a request, and tell the owner that its item is broken or unclear."""
-    with site.campaign.transaction():
-        participants.flag(site.journal, _holder(site, secret), flagged.request, flagged.kind, flagged.comment)
+    site, said = caller.site, (flagged.request, flagged.kind, flagged.comment)
+    await site.commits.run(lambda: participants.flag(site.journal, caller.holder(), *said))
 
 
 @router.get("/me", tags=["annotator"])
-def me(site: SiteDep, secret: Link) -> Me:
+def me(caller: Link) -> Me:
     """The instructions, the answers that are allowed, and your own terms and counts."""
+    site = caller.site
     with site.journal.reading() as state:
-        who, task = annotators.find(site.journal, _holder(site, secret)), state.task
+        who, task = annotators.find(site.journal, caller.holder()), state.task
         return Me(
             questions=[
                 Question(

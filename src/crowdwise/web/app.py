@@ -1,5 +1,6 @@
 """The application: its routes, its guards, and what becomes of errors."""
 
+import gc
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -16,7 +17,7 @@ from crowdwise.errors import CrowdwiseError, InputError
 from crowdwise.web import api, dashboard, labelling, prolific
 from crowdwise.web.guards import Guards
 from crowdwise.web.owner import audit, finish, items, people, setup, visit
-from crowdwise.web.pages import no_such_link, refusal, see
+from crowdwise.web.pages import compile_templates, no_such_link, refusal, see
 from crowdwise.web.site import Options, Server, Site
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,8 @@ def create_app(location: Location, options: Options, owner_secret: str) -> FastA
     site = Site(location, options, owner_secret)
     app = _guarded(site, site.close)
     app.state.site = site
+    app.include_router(api.answering)  # Routes are tried in turn, so the busiest come first.
+    app.include_router(labelling.answering)
     for part in (api, labelling, prolific, visit, dashboard, people, items, audit, finish):
         app.include_router(part.router)
     return app
@@ -37,6 +40,7 @@ def create_setup(location: Location, options: Options, owner_secret: str) -> Fas
     draft = setup.Setup(location, options, owner_secret, lambda: create_app(location, options, owner_secret))
     app = _guarded(draft, draft.close)
     app.state.site, app.state.setup = None, draft
+    app.include_router(labelling.answering)
     for part in (labelling, visit, setup):
         app.include_router(part.router)
 
@@ -55,9 +59,13 @@ def create_setup(location: Location, options: Options, owner_secret: str) -> Fas
 def _guarded(server: Server, close: Callable[[], None]) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        compile_templates()
+        # A full collection stops every request for as long as it takes to visit all that was imported.
+        gc.freeze()
         try:
             yield
         finally:
+            gc.unfreeze()
             close()
 
     app = FastAPI(

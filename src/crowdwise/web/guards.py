@@ -9,7 +9,7 @@ from collections import OrderedDict
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -31,6 +31,7 @@ HEADERS = {
     "X-Frame-Options": "DENY",
     "X-Robots-Tag": "noindex",
 }
+_ENCODED = [(name.lower().encode(), value.encode()) for name, value in HEADERS.items()]
 SECONDS_FOR_BODY = 30
 """For each 4 MiB that a body may have."""
 LARGEST_UPLOAD = 64 * 1024 * 1024
@@ -93,9 +94,8 @@ class Guards:
         async def guarded(message: Message) -> None:
             nonlocal started
             if message["type"] == "http.response.start":
-                started, outgoing = True, MutableHeaders(scope=message)
-                for name, value in HEADERS.items():
-                    outgoing.setdefault(name, value)
+                started, own = True, {name for name, _ in message["headers"]}
+                message["headers"] = [*message["headers"], *(one for one in _ENCODED if one[0] not in own)]
             await send(message)
 
         try:
@@ -135,6 +135,10 @@ class Guards:
 def _secret(path: str, headers: Headers) -> str:
     if found := re.match(r"/(?:a|owner)/([^/]+)", path):
         return found[1]
+    return bearer_secret(headers)
+
+
+def bearer_secret(headers: Headers) -> str:
     scheme, _, secret = headers.get("authorization", "").partition(" ")
     return secret.strip() if scheme.lower() == "bearer" else ""
 

@@ -1,12 +1,14 @@
 """The page on which an annotator answers, one item at a time. It is a plain form, which a script improves."""
 
 import time
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Annotated
+from typing import Any
 
-from fastapi import APIRouter, Form, Header, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
-from pydantic import BaseModel, ConfigDict
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from crowdwise.campaign import answers, links, requests
 from crowdwise.campaign.flags import Kind
@@ -17,10 +19,20 @@ from crowdwise.integrations.prolific import participants
 from crowdwise.web.annotator_pages import annotator_page
 from crowdwise.web.answers import check_points, read_answer, read_answers
 from crowdwise.web.layout import layout_of
-from crowdwise.web.pages import message, no_such_link, script, see
-from crowdwise.web.site import Site, SiteDep
+from crowdwise.web.pages import malformed, message, no_such_link, script, see
+from crowdwise.web.search import class_list
+from crowdwise.web.site import Site, SiteDep, site_of
+
+
+class _Direct(APIRoute):
+    """For a route that reads the request by itself, and so is spared FastAPI's work."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
 
 router = APIRouter(include_in_schema=False)
+answering = APIRouter(include_in_schema=False, route_class=_Direct)
 
 LONGEST_SECONDS = 24 * 3600
 MEDIA_HEADERS = {
@@ -51,30 +63,58 @@ def labelling_script() -> Response:
     return script("labelling.js")
 
 
-@router.get("/a/{secret}")
-def show(site: SiteDep, secret: str, back: str = "") -> Response:
-    annotator = links.holder(site.journal, secret)
-    request = int(back) if back.isascii() and back.isdigit() and len(back) < 19 else None
-    return no_such_link() if annotator is None else annotator_page(site, secret, annotator, request)
+@router.get("/static/search.js")
+def search_script() -> Response:
+    return script("search.js")
 
 
-@router.post("/a/{secret}")
-def answer(
-    site: SiteDep, secret: str, sent: Annotated[Sent, Form()], accept_language: Annotated[str, Header()] = ""
-) -> Response:
-    """Sending the same again changes nothing, so a browser may retry as often as it likes."""
-    if (annotator := links.holder(site.journal, secret)) is None:
+@router.get("/a/{secret}/classes/{question}")
+def classes(site: SiteDep, secret: str, question: int) -> Response:
+    with site.journal.reading() as state:
+        known = links.holder(site.journal, secret) is not None
+        return class_list(state.questions, question) if known else no_such_link()
+
+
+@answering.get("/a/{secret}")
+async def show(request: Request) -> Response:
+    site, secret, back = site_of(request), request.path_params["secret"], request.query_params.get("back", "")
+    if not await site.admits(secret):
         return no_such_link()
+    earlier = int(back) if back.isascii() and back.isdigit() and len(back) < 19 else None
+    return await annotator_page(site, secret, earlier)
+
+
+@answering.post("/a/{secret}")
+async def answer(request: Request) -> Response:
+    """Sending the same again changes nothing, so a browser may retry as often as it likes."""
+    site, secret, sent = site_of(request), request.path_params["secret"], await _sent(request)
+
+    def record() -> bool:
+        if (annotator := links.holder(site.journal, secret)) is not None:
+            _record(site, annotator, sent, request.headers.get("accept-language", ""))
+        return annotator is not None
+
     try:
-        with site.journal.writing():
-            _record(site, annotator, sent, accept_language)
+        if not (await site.admits(secret) and await site.commits.run(record)):
+            return no_such_link()
     except answers.NotYours:
         return message(404, "This item is not one of yours", "Open your own link again to carry on.")
     except InputError as error:
-        return annotator_page(
-            site, secret, annotator, sent.request if sent.correct else None, str(error), sent.model_dump()
-        )
-    return see(f"./{secret}")
+        back = sent.request if sent.correct else None
+        return await annotator_page(site, secret, back, str(error), sent.model_dump())
+    # The script takes the next page at once. Without it, a reload of that page would send the form again.
+    at_once = request.headers.get("prefer") == "return=representation"
+    return await annotator_page(site, secret) if at_once else see(f"./{secret}")
+
+
+async def _sent(request: Request) -> Sent:
+    """An empty field counts as not given."""
+    async with request.form(max_files=0) as form:
+        fields = {name: value for name, value in form.items() if value}
+    try:
+        return Sent.model_validate(fields | {"ticked": form.getlist("ticked")})
+    except ValidationError as error:
+        raise malformed(error) from None
 
 
 @router.get("/a/{secret}/media/{request}/{place}")
@@ -96,13 +136,7 @@ def _record(site: Site, annotator: Id, sent: Sent, languages: str) -> None:
     """An expired request still takes its answer, since the work was done. A skipped one does not."""
     state = site.journal.glance()
     stage = answers.own_request(state, annotator, sent.request).state
-    asked = requests.describe(state, [sent.request - 1])[0]
-    parts = (
-        layout_of(site.journal, asked, site.columns.shown, site.options.media).parts
-        if site.options.media
-        else []
-    )
-    missing = any(part.kind == "missing" for part in parts)
+    missing = site.options.media is not None and _lacks_file(site, sent.request)
     if sent.skip or sent.flag:
         if stage == "open" and sent.flag:
             participants.flag(site.journal, annotator, sent.request, sent.flag, sent.comment, missing)
@@ -127,6 +161,11 @@ def _record(site: Site, annotator: Id, sent: Sent, languages: str) -> None:
         if stage in ("open", "expired"):
             raise InputError("That answer cannot be taken. Give another, or skip the item.") from error
         raise InputError("You had already answered that item. Your first answer stands.") from error
+
+
+def _lacks_file(site: Site, request: int) -> bool:
+    asked = requests.describe(site.journal.glance(), [request - 1])[0]
+    return "missing" in layout_of(site.journal, asked, site.columns.shown, site.options.media).kinds
 
 
 def _seconds(sent: Sent) -> float | None:

@@ -24,6 +24,15 @@ class Layout:
     def parts(self) -> list[Part]:
         return [part for some in (self.shared, *self.sides) for part in some]
 
+    @property
+    def kinds(self) -> set[str]:
+        return {part.kind for part in self.parts}
+
+    @staticmethod
+    def split(parts: list[Part]) -> tuple[list[Part], list[Part]]:
+        """Those that get a line of their own, and the short cells."""
+        return [one for one in parts if one.kind != "cell"], [one for one in parts if one.kind == "cell"]
+
 
 def layout_of(journal: Journal, request: Request, shown: Sequence[Hashable], folder: Path | None) -> Layout:
     one = visible(shown, request.item, cells_of(journal, request.id))

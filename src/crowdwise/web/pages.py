@@ -5,17 +5,29 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from jinja2 import ChoiceLoader, Environment, PackageLoader
+from pydantic import ValidationError
 from starlette.types import Scope
 
 from crowdwise.report.page import templates as report_templates
+from crowdwise.web.search import edition, is_searched
 
 
 @cache
 def templates() -> Environment:
     loaders = [PackageLoader("crowdwise.web"), PackageLoader("crowdwise.report")]
-    return report_templates().overlay(loader=ChoiceLoader(loaders))
+    environment = report_templates().overlay(loader=ChoiceLoader(loaders), auto_reload=False)
+    environment.filters = environment.filters | {"edition": edition}
+    environment.tests = environment.tests | {"searched": is_searched}
+    return environment
+
+
+def compile_templates() -> None:
+    """Or everyone would wait while the first to open a page has it compiled."""
+    for name in templates().list_templates():
+        templates().get_template(name)
 
 
 def page(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
@@ -44,6 +56,11 @@ def refusal(scope: Scope, status: int, text: str, headers: Mapping[str, str] | N
     response = message(status, "That did not work", text)
     response.headers.update(headers or {})
     return response
+
+
+def malformed(error: ValidationError) -> RequestValidationError:
+    """For a route that reads its own body."""
+    return RequestValidationError([{**one, "loc": ("body", *one["loc"])} for one in error.errors()])
 
 
 def see(address: str) -> Response:

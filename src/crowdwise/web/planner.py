@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Iterator
+from concurrent.futures import Future
 
 from crowdwise.campaign import walk
 from crowdwise.campaign.journal import Journal
@@ -45,7 +46,8 @@ class Planner:
         self._error: float | None = None
         self._version = -1
         self._lock, self._wanted, self._stopped = threading.Lock(), threading.Event(), threading.Event()
-        self._planned, self._begun, self._ended = threading.Condition(self._lock), 0, 0
+        self._coming, self._owed = Future[None](), list[Future[None]]()
+        """The end of the next plan to begin, and of those that have begun and not succeeded."""
         self._wanted.set()  # The process starts, and fits the model, before anyone comes.
         self._thread = threading.Thread(target=self._run, name="planner", daemon=True)
         self._thread.start()
@@ -65,20 +67,20 @@ class Planner:
                 self._seen.pop(name, None)
         return found
 
-    def prepare(self, annotator: Id) -> None:
-        """Where nothing goes by lot, wait a moment for a plan that is up to date. Not inside a
-        transaction."""
+    def awaited(self, annotator: Id) -> Future[None] | None:
+        """The plan that they should wait a moment for, where nothing goes by lot. Do that under no lock."""
         with self._journal.reading() as state:
             code = state.code(annotator)
-            if not is_routed(state, code) or state.open_requests(code) or walk.is_met(state):
-                return
+            if not is_routed(state, code) or self._queues.get(str(annotator)):
+                return None
+            if state.open_requests(code) or walk.is_met(state):
+                return None
             if code in state.experts and len(walk.due(state)):
-                return
-        with self._planned:
-            if not self._queues.get(str(annotator)):
-                self._seen[str(annotator)], begun = time.monotonic(), self._begun
-                self._wanted.set()
-                self._planned.wait_for(lambda: self._ended > begun, PATIENCE)
+                return None
+        with self._lock:
+            self._seen[str(annotator)] = time.monotonic()
+            self._wanted.set()
+            return self._coming
 
     def estimated_error(self, version: int) -> float | None:
         """That of the last plan. A new `version` of the campaign starts another, even with nobody at work."""
@@ -130,7 +132,8 @@ class Planner:
     def _plan(self) -> None:
         with self._lock:
             self._wanted.clear()
-            self._begun += 1
+            self._owed.append(self._coming)
+            self._coming = Future()
             if self._stopped.is_set():
                 self._wanted.set()
             self._seen = {name: at for name, at in self._seen.items() if at > time.monotonic() - PRESENT}
@@ -141,10 +144,11 @@ class Planner:
             present, self._taken, self._draws = list(self._seen), set(), Counter()
         made = self._worker.call(suggest, present, each)
         with self._lock:
-            self._reached, self._error, self._ended = made.reached, made.error, self._begun
-            self._planned.notify_all()
+            self._reached, self._error = made.reached, made.error
             self._queues = {
                 name: deque(item for item in items if item not in self._taken)
                 for name, items in made.items.items()
             }
+        while self._owed:
+            self._owed.pop().set_result(None)
         note_error(self._journal, made)

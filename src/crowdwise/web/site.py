@@ -1,22 +1,27 @@
 """What every route works with: one campaign, its options and the processes that fit its model."""
 
+import asyncio
 import hmac
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 import fastapi
+from fastapi.concurrency import run_in_threadpool
 
+from crowdwise.campaign import links
 from crowdwise.campaign.campaign import Campaign
 from crowdwise.campaign.invitations import Invitations
 from crowdwise.campaign.items import visible_columns
 from crowdwise.campaign.journal import Journal, Location
-from crowdwise.campaign.links import digest, recognises
+from crowdwise.campaign.links import digest
 from crowdwise.integrations.prolific.study import Study, stored_study
+from crowdwise.web.commits import Commits
 from crowdwise.web.judges import BackgroundJudges
 from crowdwise.web.latest import Latest
-from crowdwise.web.planner import Planner
+from crowdwise.web.planner import PATIENCE, Planner
 from crowdwise.web.worker import Worker
 from crowdwise.workflows.assessment import Assessment
 from crowdwise.workflows.previews import Preview
@@ -69,7 +74,7 @@ class Site(Server):
         """All that the annotator's page needs."""
         self._untitled = "Campaign" if "://" in str(location) else Path(location).stem
         self.journal, self.campaign, self.columns = journal, Campaign(journal), visible_columns(journal)
-        self.planner = Planner(journal, planning)
+        self.planner, self.commits = Planner(journal, planning), Commits(journal)
 
     @property
     def name(self) -> str:
@@ -80,23 +85,42 @@ class Site(Server):
         return self.options.instructions or self.journal.glance().instructions
 
     def recognises(self, secret: str) -> bool:
-        return recognises(self.journal, secret)
+        return links.recognises(self.journal, secret)
+
+    async def admits(self, secret: str) -> bool:
+        """It keeps strangers from the writers' lock, and grants nothing: a step must look up the `holder`."""
+        return (
+            self.recognises(secret) or await run_in_threadpool(links.holder, self.journal, secret) is not None
+        )
+
+    async def with_plan(self, step: Callable[[bool], T | Future[None]]) -> T:
+        """`step(True)` may give a plan that is `Planner.awaited`. Then `step(False)` follows the wait."""
+        found = await self.commits.run(lambda: step(True))
+        if isinstance(found, Future):
+            await asyncio.wait([asyncio.wrap_future(found)], timeout=PATIENCE)
+            found = await self.commits.run(lambda: step(False))
+        return cast(T, found)
 
     def analyse(self, function: Callable[..., T], *arguments: Any) -> T:
         """`function(journal, *arguments)` in another process. It must be at the top level of a module."""
         return self._analyst.call(function, *arguments)
 
     def close(self) -> None:
+        self.commits.close()
         self._judges.close()
         self.planner.close()
         self._analyst.close()
         self.campaign.close()
 
 
-async def _site(request: fastapi.Request) -> Site:
+def site_of(request: fastapi.Request) -> Site:
     if request.app.state.site is None:
         raise fastapi.HTTPException(404)
     return request.app.state.site
+
+
+async def _site(request: fastapi.Request) -> Site:
+    return site_of(request)
 
 
 SiteDep = Annotated[Site, fastapi.Depends(_site)]

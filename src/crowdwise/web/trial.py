@@ -24,4 +24,5 @@ class Trial(Site):
         self.secret = invite(journal, "preview")
 
     def close(self) -> None:
+        self.commits.close()
         self.planner.close()

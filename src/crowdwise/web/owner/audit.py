@@ -1,6 +1,7 @@
 """The owner's own answers: the audit, and an expert's work. Neither page shows a label or an estimate."""
 
 import re
+from concurrent.futures import wait
 from functools import partial
 
 from fastapi import APIRouter, Response
@@ -16,12 +17,20 @@ from crowdwise.web.markdown import rendered
 from crowdwise.web.owner import contents
 from crowdwise.web.owner.fields import Answers
 from crowdwise.web.owner.visit import Fields, Owner, Visit, text_in, within
+from crowdwise.web.planner import PATIENCE
+from crowdwise.web.search import class_list
 from crowdwise.workflows.audits import Row, add_rows, next_rows
 
 router = APIRouter(include_in_schema=False)
 
 TELLING = 20
 """So many first items tell one campaign from another."""
+
+
+@router.get("/owner/{secret}/classes")
+def classes(owner: Owner, question: int) -> Response:
+    with owner.site.journal.reading() as state:
+        return class_list(state.questions, question)
 
 
 @router.get("/owner/{secret}/audit")
@@ -116,7 +125,8 @@ def _expert(owner: Visit, who: int) -> Id:
 
 def _expert_page(owner: Visit, who: int, form: FormData, problem: str = "", sent: int = 0) -> Response:
     site, name = owner.site, _expert(owner, who)
-    site.planner.prepare(name)
+    if plan := site.planner.awaited(name):
+        wait([plan], PATIENCE)
     asked = site.planner.next(name)
     request = None if isinstance(asked, str) else asked
     with site.journal.reading() as state:

@@ -7,7 +7,7 @@ from starlette.datastructures import FormData
 
 from crowdwise.campaign.state import QuestionState
 from crowdwise.errors import InputError
-from crowdwise.web.answers import check_points, read_answer
+from crowdwise.web.answers import check_one_way, check_points, read_answer
 from crowdwise.web.owner.visit import text_in
 
 
@@ -21,8 +21,7 @@ class Answers:
         choice, typed = text_in(self.form, field), text_in(self.form, f"{field}-typed")
         ticked = list(map(str, self.form.getlist(f"{field}-ticked")))
         try:
-            if choice and typed:
-                raise InputError("Either choose an answer, or type one.")
+            check_one_way(question.task, choice, typed)
             check_points(question.task, typed, self.request.headers.get("accept-language", ""))
             return read_answer(question.task, choice, typed, ticked) if choice or typed or ticked else None
         except InputError as error:

@@ -37,6 +37,7 @@ form?.addEventListener("keydown", (event) => {
   if (!event.repeat) choose(question, event.key);
 });
 
+form?.addEventListener("chosen", (event) => goOn(event.target.closest(".asked")));
 form?.addEventListener("focusout", () => (typed = ""));
 
 form?.addEventListener("input", (event) => {
@@ -53,7 +54,7 @@ form?.addEventListener("input", (event) => {
 try {
   const draft = new URLSearchParams((shelf && localStorage.getItem(shelf)) || "");
   for (const input of document.getElementById("problem") ? [] : inputs) {
-    if (input.type === "text") input.value ||= draft.get(input.name) ?? "";
+    if (["text", "hidden"].includes(input.type)) input.value ||= draft.get(input.name) ?? "";
     else input.checked ||= draft.getAll(input.name).includes(input.value);
   }
 } catch {}

@@ -51,7 +51,7 @@ function begin() {
   if (same) for (const box of boxes()) box.checked ||= draft.ticked?.includes(box.value);
   for (const input of same ? document.querySelectorAll(".several fieldset input") : []) {
     const value = draft.several?.[input.name];
-    if (input.dataset.kind) input.value ||= value ?? "";
+    if (input.dataset.kind || input.type === "hidden") input.value ||= value ?? "";
     else input.checked ||= value === input.value;
   }
   [elapsed, since, typed] = [same ? draft.elapsed : 0, null, ""];
@@ -64,7 +64,8 @@ async function post(fields) {
     try {
       const body = new URLSearchParams(fields);
       const signal = AbortSignal.timeout?.(PATIENCE_MS);
-      const reply = await fetch(location.pathname, { method: "POST", body, signal });
+      const headers = { Prefer: "return=representation" };
+      const reply = await fetch(location.pathname, { method: "POST", headers, body, signal });
       if (reply.status < 500 && ![408, 429].includes(reply.status)) return await reply.text();
     } catch {}
     find("#connection").textContent = "No connection. Your answer is kept, and will be sent when it is back.";
@@ -116,7 +117,7 @@ function typeInto(field, key) {
   field.focus();
   field.value += typed + key;
   typed = "";
-  tick();
+  field.dispatchEvent(new Event("input", { bubbles: true }));
 }
 
 // Whether every picture is on the screen, and no sound has failed. If not, the page says so.
@@ -155,8 +156,15 @@ document.addEventListener("submit", (event) => {
 });
 
 document.addEventListener("click", (event) => {
-  if (event.detail && event.target.closest("button") && !busy()) tappedAt = performance.now();
+  if (event.detail && event.target.closest("button, [role=option]") && !busy()) tappedAt = performance.now();
   if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
+});
+
+// A class from a search box is sent as a button's would be. This comes after the click on it has been timed.
+document.addEventListener("chosen", (event) => {
+  const question = event.target.closest("fieldset");
+  if (question) goOn(question);
+  else setTimeout(() => event.target.form.requestSubmit());
 });
 
 document.addEventListener("keydown", (event) => {
