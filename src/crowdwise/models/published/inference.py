@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import gammaincinv, gammaln
 
 from crowdwise.data.table import Beliefs, Evidence, Floats, Gold, Ints, Labels
-from crowdwise.models.linear import LinearPredictor, quadratic, with_intercept
+from crowdwise.models.linear import LinearPredictor, doubt_about, with_intercept
 from crowdwise.models.posterior import INTERVAL, Report
 from crowdwise.models.published.prior import RegressionPrior, centre_and_spread, noise_prior, weight_prior
 from crowdwise.models.published.weights import Update, Weights, one_per_item, update_for
@@ -82,7 +82,7 @@ def fit_published(
 ) -> PublishedPosterior:
     """Repeat Eqs 1-4 until no annotator's precision moves by more than the share `tolerance`."""
     prior = prior or RegressionPrior()
-    labels, gold = evidence.labels.averaged(), evidence.gold
+    labels, gold, features = _averaged(evidence.labels), evidence.gold, evidence.features
     crowd = labels.n_annotators
     centre, spread = centre_and_spread(np.concatenate([labels.value, gold.value]))
     shape, rate = noise_prior(prior, crowd, spread)
@@ -91,9 +91,8 @@ def fit_published(
     # The sums of squares are taken about the centre, or a distant origin would cancel their digits.
     labels = replace(labels, value=labels.value - centre)
     centred_gold = replace(gold, value=gold.value - centre)
-    design = with_intercept(evidence.features)
-    per_item = design.shape[1] == 1
-    size = labels.n_items if per_item else design.shape[1]
+    per_item = not features.shape[1]
+    size = labels.n_items if per_item else features.shape[1] + 1
     mean, precision = weight_prior(prior, size, centre, spread, per_item=per_item)
     if per_item:
         update = one_per_item(labels, centred_gold, mean - centre, precision)
@@ -102,7 +101,7 @@ def fit_published(
         labels = _with_gold_as_annotator(labels, centred_gold)
         gold_shape, gold_rate = noise_prior(RegressionPrior(), 1, spread)
         shape, rate = np.r_[shape, gold_shape], np.r_[rate, gold_rate]
-        update = update_for(design, labels, mean - origin, precision)
+        update = update_for(with_intercept(features), labels, mean - origin, precision)
 
     weights, shape, rate, bound, converged = _ascend(
         update, labels.per_annotator(), shape, rate, tolerance, max_iterations
@@ -111,8 +110,8 @@ def fit_published(
     if per_item:
         item_mean, item_variance = weights.mean + centre, weights.covariance
     else:
-        item_mean = design @ weights.mean + centre
-        item_variance = np.maximum(quadratic(design, weights.covariance), 0)
+        item_mean = features @ weights.mean[1:] + (weights.mean[0] + centre)
+        item_variance = np.maximum(doubt_about(features, weights.covariance), 0)
     level, value_variance = centre, spread**2
     if len(labelled):
         level = float(item_mean[labelled].mean())
@@ -161,7 +160,17 @@ def _ascend(
     return weights, shape, rate, np.array(bound), converged
 
 
+def _averaged(labels: Labels) -> Labels:
+    """One row for each pair, sorted by annotator, which is the order of their sums."""
+    turned = Labels(
+        labels.annotator, labels.item, labels.value, labels.n_annotators, labels.n_items
+    ).averaged()
+    return Labels(turned.annotator, turned.item, turned.value, labels.n_items, labels.n_annotators)
+
+
 def _with_gold_as_annotator(labels: Labels, gold: Gold) -> Labels:
+    if not len(gold):
+        return replace(labels, n_annotators=labels.n_annotators + 1)
     return Labels(
         np.concatenate([labels.item, gold.item]),
         np.concatenate([labels.annotator, np.full(len(gold), labels.n_annotators)]),

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg import cho_solve
 
+from crowdwise.data.blocks import blocks
 from crowdwise.data.table import Floats, Gold, Labels, distinct, sorting, total
 from crowdwise.models.linear import quadratic
 
@@ -41,12 +42,15 @@ def update_for(design: Floats, labels: Labels, mean: Floats, precision: Floats) 
 def by_annotator(design: Floats, labels: Labels, mean: Floats, precision: Floats) -> Update:
     """Keep XᵀX, Xᵀy and yᵀy for each annotator, so that an update does not touch the labels."""
     size, solve = len(mean), _solver(mean, precision)
-    gram, cross = np.empty((labels.n_annotators, size, size)), np.empty((labels.n_annotators, size))
-    ordered = labels.select(sorting(labels.annotator))
+    gram, cross = np.zeros((labels.n_annotators, size, size)), np.zeros((labels.n_annotators, size))
+    in_order = (labels.annotator[1:] >= labels.annotator[:-1]).all()
+    ordered, step = labels if in_order else labels.select(sorting(labels.annotator)), blocks(0, size)[0].stop
     for annotator, (start, stop) in enumerate(pairwise([0, *np.cumsum(labels.per_annotator()).tolist()])):
-        seen = design.take(ordered.item[start:stop], axis=0, mode="clip")
-        seen.T.dot(seen, out=gram[annotator])
-        ordered.value[start:stop].dot(seen, out=cross[annotator])
+        for first in range(start, stop, step):
+            some = slice(first, min(first + step, stop))
+            seen = design.take(ordered.item[some], axis=0, mode="clip")
+            gram[annotator] += seen.T.dot(seen)
+            cross[annotator] += ordered.value[some].dot(seen)
     flat = gram.reshape(-1, size * size)
     power = total(labels.annotator, labels.value**2, labels.n_annotators)
 
