@@ -7,10 +7,12 @@ from simulated import number_crowd
 
 from crowdwise.data.table import Evidence, Gold, Labels
 from crowdwise.models.numbers.crowd import initial_crowd, inverted, judge
-from crowdwise.models.numbers.habits import Habits, Likelihood, gaussianity, likelihood, misses
+from crowdwise.models.numbers.habits import Habits, Likelihood, likelihood, misses, tally
 from crowdwise.models.numbers.inference import fit_numbers
 from crowdwise.models.numbers.pooled_prior import Pool
-from crowdwise.models.numbers.values import INTERCEPT_VARIANCE, Message, Normal, ValuePrior, regress
+from crowdwise.models.numbers.regression import regress
+from crowdwise.models.numbers.spans import in_blocks
+from crowdwise.models.numbers.values import INTERCEPT_VARIANCE, Message, Normal, ValuePrior
 
 
 def test_weights_and_values_match_the_dense_gaussian():
@@ -46,8 +48,8 @@ def test_the_likelihood_has_the_gradient_of_the_density():
     miss = 1.3 * rng.choice([-1, 1], 40) * np.sqrt(at[1] ** 2 * others.variance + np.exp(at[2]))
     labels = Labels(np.arange(40), np.zeros(40, int), at[0] + at[1] * others.mean + miss, 40, 1)
     habits = Habits(at[None], np.zeros((1, 3, 3)))
-    missed = misses(labels, others, habits, np.array([10.0]), np.ones(40, bool))
-    shown = likelihood(labels, others, habits, missed)
+    missed = misses(in_blocks(labels, np.ones(40, bool)), lambda _: others, habits, np.array([10.0]))
+    shown = likelihood(tally(missed, 1), habits)
 
     def density(offset, scale, log_noise):
         sd = np.sqrt(scale**2 * others.variance + np.exp(log_noise))
@@ -71,10 +73,15 @@ def test_kinds_are_weighed_by_their_exact_evidence():
 
 def test_unequal_noise_is_not_taken_for_heavy_tails():
     rng = np.random.default_rng(0)
-    labels = Labels(np.arange(4000), np.arange(4000) // 10, np.zeros(4000), 4000, 400)
-    lone = np.ones(4000, bool)
-    assert gaussianity(labels, (rng.normal(size=4000) * (1 + labels.annotator)) ** 2, lone)[1] > 0.85
-    assert gaussianity(labels, rng.standard_t(2, 4000) ** 2, lone)[1] < 0.5
+    who, habits = np.arange(4000) // 10, Habits(np.zeros((400, 3)), np.zeros((400, 3, 3)))
+
+    def gaussianity(values):
+        blocks = in_blocks(Labels(np.arange(4000), who, values, 4000, 400), np.ones(4000, bool))
+        missed = misses(blocks, lambda _: Normal(0 * values, 0 * values), habits, np.full(400, np.inf))
+        return tally(missed, 400).gaussianity[1]
+
+    assert gaussianity(rng.normal(size=4000) * (1 + who) / 200) > 0.85
+    assert gaussianity(rng.standard_t(2, 4000) / 10) < 0.5
 
 
 def gibbs(design, labels, gold, rng, sweeps=1500):

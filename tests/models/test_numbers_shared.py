@@ -12,8 +12,9 @@ from simulated_numbers import from_rows, mostly_zero, panel, trusting
 from crowdwise.data.table import Evidence, Gold, Labels
 from crowdwise.models.numbers.blocs import find_blocs
 from crowdwise.models.numbers.correction import Hypotheses, averaged_regression
-from crowdwise.models.numbers.inference import fit_numbers, standardised
+from crowdwise.models.numbers.inference import fit_numbers
 from crowdwise.models.numbers.shared import fit_shared
+from crowdwise.models.numbers.standardised import standardised
 
 
 def estimates(evidence):

@@ -5,6 +5,7 @@
 
 Inference passes Gaussian messages between items (`values`) and annotators (`habits`). Each side sees the
 other with the label in question left out, so nobody is judged against an estimate that their own label made.
+The `exchange` holds those messages, and works through the labels in blocks of `spans`.
 
 The default (`shared`) is built on it. It counts each of the `blocs` once, holds the weights even where they
 cannot be learned (`restraint`), and then learns a `correction` from the trusted answers.

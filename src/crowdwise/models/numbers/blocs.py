@@ -15,10 +15,13 @@ from scipy.sparse import csr_array
 
 from crowdwise.data.blocks import added
 from crowdwise.data.table import Bools, Floats, Ints, Labels, distinct, picked, total
+from crowdwise.models.numbers.spans import arranged, lots, of_items
 
 MOST_COMPARED = 64
 FEWEST_ITEMS = 25
 """Only so many annotators are compared in pairs, and only on at least so many items."""
+MOST_ITEMS = 20_000
+"""Of a busier annotator's items, only about so many need be compared."""
 LEAST_CORRELATION = 0.3
 """Between the members of a candidate. It is also the correlation with the rest that makes labels credible."""
 LEAST_PRESENCE = 0.5
@@ -116,7 +119,7 @@ def find_blocs(labels: Labels) -> tuple[Blocs, Labels]:
 def _numbered(group: Ints, labels: Labels) -> Ints:
     """By size, and among equals by the answers, so that no number depends on the annotators' order."""
     count = np.bincount(group, minlength=len(group))
-    order = np.lexsort((total(group[labels.annotator], labels.value, len(group)), -count))
+    order = np.lexsort((total(group, total(labels.annotator, labels.value, len(group)), len(group)), -count))
     return np.where(count[group] > 1, np.argsort(order)[group] + 1, 0)
 
 
@@ -128,7 +131,7 @@ def _merged(labels: Labels, leader: Ints) -> Labels:
     for _ in range(4):
         value = total(row, labels.value - offset[who], len(keys)) / count
         offset = total(who, labels.value - value[row], size) / own
-    return replace(labels, item=keys // size, annotator=keys % size, value=value)
+    return arranged(replace(labels, item=keys // size, annotator=keys % size, value=value))
 
 
 def _disjoint(splits: list[Split]) -> list[Split]:
@@ -143,27 +146,48 @@ def _disjoint(splits: list[Split]) -> list[Split]:
 def _scores(labels: Labels) -> tuple[Floats, Floats]:
     """Each label's standard score, and each annotator's correlation with the others' mean score."""
     who, item, size = labels.annotator, labels.item, labels.n_annotators
-    count, value = np.maximum(labels.per_annotator(), 1), labels.value.clip(-FURTHEST, FURTHEST)
-    value = value - (total(who, value, size) / count)[who]
+    count, company = np.maximum(labels.per_annotator(), 1), labels.per_item() - 1
+    value = labels.value.clip(-FURTHEST, FURTHEST)
+    value -= (total(who, value, size) / count)[who]
     sd = np.sqrt(total(who, value**2, size) / count)
-    score = value / np.where(sd > 1e-9, sd, np.inf)[who]
-    company = labels.per_item()[item] - 1
-    rest = (total(item, score, labels.n_items)[item] - score) / np.maximum(company, 1)
-    squares = total(who, score**2 * (company > 0), size) * total(who, rest**2, size)
-    return score, total(who, score * rest, size) / np.sqrt(squares + 1e-12)
+    score = np.divide(value, np.where(sd > 1e-9, sd, np.inf)[who], out=value)
+    by_item = total(item, score, labels.n_items)
+
+    def sums(some: slice) -> Floats:
+        own, others = score[some], company[item[some]]
+        rest = (by_item[item[some]] - own) / np.maximum(others, 1)
+        return np.array(
+            [total(who[some], part, size) for part in (own * rest, own**2 * (others > 0), rest**2)]
+        )
+
+    product, squares, rest_squares = added(sums, len(labels), groups=size)
+    return score, product / np.sqrt(squares * rest_squares + 1e-12)
 
 
-def _joins(labels: Labels, score: Floats) -> list[tuple[int, int]]:
+def _busiest(labels: Labels) -> Ints:
+    count = labels.per_annotator()
+    # The answers themselves break ties between equally busy annotators.
+    busiest = np.lexsort((total(labels.annotator, labels.value, len(count)), -count))[:MOST_COMPARED]
+    return busiest[count[busiest] >= FEWEST_ITEMS]
+
+
+def _compared(labels: Labels, busiest: Ints) -> tuple[Bools, Bools]:
+    """The items that are sampled, evenly, and those of them that two of the `busiest` have labelled."""
+    wanted = np.zeros(labels.n_annotators)
+    wanted[busiest] = MOST_ITEMS / labels.per_annotator()[busiest]
+    rows = np.flatnonzero((wanted > 0)[labels.annotator])
+    item, share = labels.item[rows], np.zeros(labels.n_items)
+    np.maximum.at(share, item, wanted[labels.annotator[rows]])
+    sampled = lots(labels.n_items) < share
+    return sampled, sampled & (np.bincount(item, minlength=labels.n_items) >= 2)
+
+
+def _joins(labels: Labels, score: Floats, busiest: Ints) -> list[tuple[int, int]]:
     """The steps of an average-linkage clustering, as far as what they join is correlated.
 
     An annotator is named by their position, and the cluster of step k by the number of annotators plus k.
     """
-    count, size = labels.per_annotator(), labels.n_annotators
-    # The answers themselves break ties between equally busy annotators.
-    busiest = np.lexsort((total(labels.annotator, labels.value, size), -count))[:MOST_COMPARED]
-    busiest = busiest[count[busiest] >= FEWEST_ITEMS]
-    if len(busiest) < 2:
-        return []
+    size = labels.n_annotators
     column = np.full(size, -1)
     column[busiest] = np.arange(len(busiest))
     rows = column[labels.annotator] >= 0
@@ -185,7 +209,11 @@ def _joins(labels: Labels, score: Floats) -> list[tuple[int, int]]:
 def _splits(labels: Labels) -> Iterator[Split]:
     if np.count_nonzero(labels.per_item() >= 4) < FEWEST_ITEMS:
         return
-    score, loading = _scores(labels)
+    if len(busiest := _busiest(labels)) < 2:
+        return
+    (sampled, shared), (score, loading) = _compared(labels, busiest), _scores(labels)
+    alone = np.bincount(labels.annotator[(sampled & ~shared)[labels.item]], minlength=labels.n_annotators)
+    labels, score = of_items(labels, shared), score[shared[labels.item]]
     # Outsiders count by their correlation with the crowd, so that spammers hide no bloc.
     weight = np.abs(loading)[labels.annotator] + 1e-3
     signed = score * np.where(loading < 0, -1, 1)[labels.annotator]
@@ -203,7 +231,7 @@ def _splits(labels: Labels) -> Iterator[Split]:
         return np.arange(labels.n_annotators) == name, sums(np.flatnonzero(labels.annotator == name))
 
     whole = sums(slice(None))
-    for name, step in enumerate(_joins(labels, score), labels.n_annotators):
+    for name, step in enumerate(_joins(labels, score, busiest), labels.n_annotators):
         (first, of_first), (second, of_second) = map(taken, step)
         members, summed = clusters[name] = first | second, of_first + of_second
         present, company = summed[0], whole[0]
@@ -214,7 +242,9 @@ def _splits(labels: Labels) -> Iterator[Split]:
         inside, outside = own[[0, 1, 0, 2]], picked(whole[3:], used) - own[3:]
         outvoted = bool(2 * present[used].sum() < company[used].sum())
         if split := _tested(members, inside, outside, outvoted):
-            together = present[present > 0].mean() >= LEAST_PRESENCE * members.sum()
+            apart = alone[members].sum()
+            usually = (present.sum() + apart) / (np.count_nonzero(present) + apart)
+            together = usually >= LEAST_PRESENCE * members.sum()
             if split.copies or (outvoted if split.unrelated else together):
                 yield split
 

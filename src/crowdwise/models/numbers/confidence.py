@@ -7,6 +7,7 @@ import numpy as np
 from crowdwise.data.table import Evidence, Floats, Ints, total
 from crowdwise.models.confidence import ranks, worths
 from crowdwise.models.numbers.posterior import NumberPosterior
+from crowdwise.models.numbers.spans import rows_of
 from crowdwise.models.numbers.values import Normal
 
 FROM_NOISE = 0.8
@@ -22,11 +23,12 @@ def reweighted(
 
     `bare` was fitted to the annotators' `voice`s, without gold, and `precision` is of each of its labels.
     """
-    heard, habits, size = bare.labels, bare.habits, bare.labels.n_annotators
+    heard, habits = bare.labels, bare.habits
     labels, gold = evidence.labels, evidence.gold
-    keys = np.searchsorted(bare.seen, labels.item) * size + voice[labels.annotator]
-    used = np.isin(keys, heard.item * size + heard.annotator)
-    labels, row = labels.select(used), np.searchsorted(heard.item * size + heard.annotator, keys[used])
+    place = np.full(labels.n_items, -1)
+    place[bare.seen] = np.arange(len(bare.seen))
+    row = rows_of(heard, place[labels.item], voice[labels.annotator])
+    labels, row = labels.select(row >= 0), row[row >= 0]
     who, rank = heard.annotator[row], ranks(labels, labels.annotator)
 
     truth = np.full(labels.n_items, np.nan)

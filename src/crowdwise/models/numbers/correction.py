@@ -7,6 +7,7 @@ This is a Bayesian linear regression, averaged over a few widths of its prior an
 crowd's estimate stands unless the answers speak against it, and every answer can be left out exactly.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
@@ -14,6 +15,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
+from crowdwise.data.blocks import joined
 from crowdwise.data.table import Bools, Floats, Ints, Labels, median, total
 from crowdwise.models.linear import fitting_design
 from crowdwise.models.numbers.crowd import TRUTH_VARIANCE
@@ -64,10 +66,10 @@ class Hypotheses:
 class Correction:
     """The truth is level + spread · estimate + `moved`, for each item seen, in sds of the labels.
 
-    `weights` is the change in w. `trust` is the change in each label's weight, and `by_label` its part of
-    `moved`. `held_out` estimates each trusted answer from all the others. `noise` is each answer's variance
-    about the crowd's value, as the regression has it, and `shared` is the part of the held-out misses that
-    the crowd's own variance does not explain.
+    `weights` is the change in w. `trust` is the change in each annotator's weight, for an item with one
+    label, and `by_label` each label's part of `moved`. `held_out` estimates each trusted answer from all the
+    others. `noise` is each answer's variance about the crowd's value, as the regression has it, and `shared`
+    is the part of the held-out misses that the crowd's own variance does not explain.
     """
 
     level: float
@@ -85,14 +87,13 @@ def correct(bare: NumberPosterior, variance: Floats, trusted: Labels, audited: B
     """`bare` was fitted without the `trusted` answers, and `variance` is that of its estimates."""
     labels, estimate, at = bare.labels, bare.estimates.mean, trusted.item
     if not len(trusted):
-        none, nothing = np.zeros(len(labels)), np.zeros(0)
-        return Correction(0, 1, 0 * bare.regression.mean, 0 * estimate, none, none, nothing, nothing, 0)
-    column = _columns(labels, at)
-    size, rows = int(column.max()) + 1, column[labels.annotator] >= 0
-    by_weight = 1 / np.sqrt(labels.per_item()[labels.item])
-    terms = _label_terms(bare, by_weight)
+        none, trust = np.zeros(0), np.zeros(labels.n_annotators)
+        return Correction(0, 1, 0 * bare.regression.mean, 0 * estimate, trust, none, none, none, 0)
+    rows = np.flatnonzero(np.isin(labels.item, at))
+    column, label_terms = _columns(labels, rows, len(at)), _label_terms(bare)
+    size, rows = int(column.max()) + 1, rows[column[labels.annotator[rows]] >= 0]
     places = np.tile(labels.item[rows], 3), (column[labels.annotator[rows]] + size * np.c_[:3]).ravel()
-    by_annotator = csr_array((terms[:, rows].ravel(), places), (labels.n_items, 3 * size))
+    by_annotator = csr_array((label_terms(rows).ravel(), places), (labels.n_items, 3 * size))
     follows = 1 / (1 + bare.unexplained * bare.said.precision)
     root = _root(bare.regression.covariance[1:, 1:])
     by_feature = follows[at, None] * bare.evidence.features[bare.seen[at]] @ root
@@ -106,15 +107,16 @@ def correct(bare: NumberPosterior, variance: Floats, trusted: Labels, audited: B
     coefficients, unforeseen, noise = _gently(design, miss, noise, prior, ~audited)
 
     (level, slope), of_labels, of_features = np.split(coefficients, [2, 2 + 3 * size])
-    each = np.column_stack([of_labels.reshape(3, size), np.zeros(3)])[:, column[labels.annotator]]
-    by_label, weights = np.sum(each * terms, axis=0), np.append(0, root @ of_features)
+    each = np.column_stack([of_labels.reshape(3, size), np.zeros(3)])[:, column]
+    (by_label,) = joined(
+        lambda some: [np.sum(each[:, labels.annotator[some]] * label_terms(some), axis=0)], len(labels)
+    )
+    weights = np.append(0, root @ of_features)
     moved = total(labels.item, by_label, labels.n_items)
     moved += follows * (fitting_design(bare.evidence.features, bare.seen) @ weights)
     held_out = trusted.value - unforeseen
     shared = max(float(np.mean(unforeseen**2 - (1 + slope) ** 2 * bare.values.variance[at])), 0)
-    return Correction(
-        level, 1 + slope, weights, moved, each[0] * by_weight, by_label, held_out, noise, shared
-    )
+    return Correction(level, 1 + slope, weights, moved, each[0], by_label, held_out, noise, shared)
 
 
 def _gently(
@@ -137,25 +139,32 @@ def _gently(
     )
 
 
-def _columns(labels: Labels, trusted: Ints) -> Ints:
-    """Each annotator's place among those with terms of their own, or −1."""
-    rows = labels.select(np.isin(labels.item, trusted))
-    count, column = rows.per_annotator(), np.full(labels.n_annotators, -1)
+def _columns(labels: Labels, rows: Ints, trusted: int) -> Ints:
+    """Each annotator's place among those with terms of their own, or −1. `rows` are of the trusted items."""
+    count, column = labels.select(rows).per_annotator(), np.full(labels.n_annotators, -1)
     order = np.lexsort((total(labels.annotator, labels.value, len(count)), -labels.per_annotator(), -count))
-    chosen = order[: min(int(np.clip(CELLS // len(trusted), *MOST_ANNOTATORS)), np.count_nonzero(count))]
+    chosen = order[: min(int(np.clip(CELLS // trusted, *MOST_ANNOTATORS)), np.count_nonzero(count))]
     column[chosen] = np.arange(len(chosen))
     return column
 
 
-def _label_terms(bare: NumberPosterior, by_weight: Floats) -> Floats:
-    """For each label: its distance from the estimate, and the effects of one sd of doubt about its author."""
+def _label_terms(bare: NumberPosterior) -> Callable[[Ints | slice], Floats]:
+    """For some labels: the distance from the estimate, and the effects of one sd of doubt about the
+    author."""
     labels, habits = bare.labels, bare.habits
-    who, estimate = labels.annotator, bare.estimates.mean[labels.item]
-    away = labels.value - habits.offset[who] - habits.scale[who] * estimate
-    gain = (habits.scale / (habits.noise + habits.covariance[:, 0, 0]))[who]
-    heard = total(labels.item, gain * habits.scale[who], labels.n_items) + 1 / bare.unexplained
-    share, doubt = gain / heard[labels.item], np.sqrt(np.abs(habits.covariance[:, [0, 1], [0, 1]]))[who].T
-    return np.array([by_weight * away.clip(-4, 4), share * doubt[0], share * doubt[1] * estimate])
+    gain = habits.scale / (habits.noise + habits.covariance[:, 0, 0])
+    heard = total(labels.item, (gain * habits.scale)[labels.annotator], labels.n_items) + 1 / bare.unexplained
+    doubt, root = np.sqrt(np.abs(habits.covariance[:, [0, 1], [0, 1]])).T, np.sqrt(labels.per_item())
+
+    def terms(rows: Ints | slice) -> Floats:
+        who, item = labels.annotator[rows], labels.item[rows]
+        estimate, share = bare.estimates.mean[item], gain[who] / heard[item]
+        away = labels.value[rows] - habits.offset[who] - habits.scale[who] * estimate
+        return np.array(
+            [away.clip(-4, 4) / root[item], share * doubt[0, who], share * doubt[1, who] * estimate]
+        )
+
+    return terms
 
 
 def _root(covariance: Floats) -> Floats:

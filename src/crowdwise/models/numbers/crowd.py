@@ -56,8 +56,9 @@ class Kinds:
         """The Gaussian with the same mean and covariance."""
         mean = np.einsum("kj,kja->ja", self.probability, self.habits.mean)
         apart = self.habits.mean - mean
-        spread = self.habits.covariance + apart[..., None] * apart[..., None, :]
-        return Habits(mean, np.einsum("kj,kjab->jab", self.probability, spread))
+        apart = np.moveaxis(apart * np.sqrt(self.probability)[..., None], 0, -1)
+        within = np.einsum("kj,kjab->jab", self.probability, self.habits.covariance)
+        return Habits(mean, within + apart @ apart.mT)
 
     @cached_property
     def _factors(self) -> Floats:
@@ -70,8 +71,19 @@ class Kinds:
         """Turn a uniform and two standard normals into a scale and a noise variance. They broadcast."""
         edges = np.cumsum(self.probability, axis=0)
         kind = sum(uniform > edge[who] for edge in edges[:-1])
-        scale, log_noise, own, shared, rest = picked(self._factors, kind * edges.shape[1] + who)
-        return scale + own * first, np.exp((log_noise + shared * first + rest * second).clip(-30, 600))
+        return _drawn(picked(self._factors, kind * edges.shape[1] + who), first, second)
+
+    def draw_all(self, some: slice, rising: Floats, first: Floats, second: Floats) -> tuple[Floats, Floats]:
+        """`draw` with the same numbers for each of `some` rows. It is faster for uniforms that are sorted."""
+        ends = np.searchsorted(rising, np.cumsum(self.probability[:-1, some], axis=0).T, "right")
+        counts = np.diff(ends, prepend=0, append=len(rising))
+        factors = self._factors.reshape(5, *self.probability.shape)[..., some].mT.reshape(5, -1)
+        return _drawn(np.repeat(factors, counts.ravel(), axis=1).reshape(5, -1, len(rising)), first, second)
+
+
+def _drawn(factors: Floats, first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    scale, log_noise, own, shared, rest = factors
+    return scale + own * first, np.exp((log_noise + shared * first + rest * second).clip(-30, 600))
 
 
 @dataclass(frozen=True)
@@ -126,7 +138,7 @@ def judge(crowd: Crowd, shown: Likelihood, known: Elsewhere | None = None) -> Ki
     covariance, log_determinant = inverted(shown.information, 1 / prior.variance)
     shift = shown.shift + prior.mean / prior.variance
     mean = np.einsum("kjab,kjb->kja", covariance, shift)
-    fit = np.sum(shift * mean - prior.mean**2 / prior.variance - np.log(prior.variance), axis=-1)
+    fit = (shift * mean - prior.mean**2 / prior.variance - np.log(prior.variance)) @ np.ones(3)
     evidence = (fit - log_determinant) / 2
     return Kinds(softmax(evidence + np.log(crowd.shares)[:, None], axis=0), Habits(mean, covariance))
 
@@ -159,10 +171,10 @@ def learn_crowd(crowd: Crowd, kinds: Kinds) -> tuple[Crowd, Floats]:
     count = careful @ known[0, :-1]
     variance = (careful @ away[:-1] ** 2 + WEIGHT * _guess(crowd.noise)) / (count + WEIGHT)
     # The centre rests on every kind that shares it. The typical log noise has a prior of variance 1.
-    pull = (kinds.probability[..., None] / prior.variance)[CENTRED, :-1]
-    gradient = np.sum(pull * (kinds.habits.mean - prior.mean)[CENTRED, :-1], axis=(0, 1))
+    pull = kinds.probability[CENTRED, :-1, None] / prior.variance[CENTRED, :-1]
+    gradient = np.einsum("kja,kja->a", pull, kinds.habits.mean[CENTRED, :-1] - prior.mean[CENTRED, :-1])
     gradient[2] -= crowd.log_noise - np.log(NOISE_GUESS)
-    drift = gradient / (np.sum(pull * known[CENTRED, :-1], axis=(0, 1)) + 1)
+    drift = gradient / (np.einsum("kja,kja->a", pull, known[CENTRED, :-1]) + 1)
     # Only what the labels show of an annotator counts towards the shares, so that they settle quickly.
     unshown = crowd.shares * np.sum(1 - known[1, :-1, 1])
     shares = KIND_COUNTS + np.maximum(kinds.probability[:, :-1].sum(axis=1) - unshown, 0)

@@ -1,27 +1,22 @@
 """The loop that alternates between items and annotators."""
 
-from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from crowdwise.data.table import Evidence, Ints, Labels, distinct, total
+from crowdwise.data.table import Evidence, Floats, Ints
 from crowdwise.models.linear import fitting_design
 from crowdwise.models.numbers.crowd import NOISE_GUESS, initial_crowd, judge, learn_crowd
-from crowdwise.models.numbers.habits import at_face_value, likelihood, messages, misses
+from crowdwise.models.numbers.exchange import Exchange
+from crowdwise.models.numbers.habits import likelihood, messages, misses, strays, tally
+from crowdwise.models.numbers.leap import Trail
 from crowdwise.models.numbers.pooled_prior import Pool
 from crowdwise.models.numbers.posterior import NumberPosterior
+from crowdwise.models.numbers.regression import Shape, refined, regress
 from crowdwise.models.numbers.restraint import Restraint
-from crowdwise.models.numbers.units import Unit, variety
-from crowdwise.models.numbers.values import (
-    Guess,
-    Message,
-    Normal,
-    ValuePrior,
-    exceptional,
-    learn_prior,
-    left_out,
-    regress,
-)
+from crowdwise.models.numbers.standardised import Standardised, standardised
+from crowdwise.models.numbers.units import variety
+from crowdwise.models.numbers.values import Guess, Normal, ValuePrior, exceptional, learn_prior
 from crowdwise.models.numbers.walk import Walk
 
 EXPLAINED_GUESS = 0.3
@@ -31,26 +26,17 @@ UNEXPLAINED_GUESS = 3.0
 LEAST_VARIANCE = 0.15
 """The values vary by at least this share of what an annotator's answers do. Without a floor, people who
 always give the same answer could pass for the careful ones, on items that are all alike."""
-FURTHEST_GOLD = 1e30
-"""In sds of the labels. Gold that agrees with itself may be in another unit, but beyond this it overflows."""
 WEIGHT_FREEDOM = 3.0
 """The prior on each weight is a Student-t, so that a few strong features can stand out from many weak."""
 TOLERANCE = 2e-3
 """The largest change in an iteration that counts as none, in sds of the labels."""
 MAX_ITERATIONS = 300
-
-
-@dataclass(frozen=True)
-class Standardised:
-    """`labels` are in `unit`, with gold as one more annotator's and items numbered among the `seen`.
-
-    `dropped` counts each author's strays.
-    """
-
-    labels: Labels
-    seen: Ints
-    unit: Unit
-    dropped: Ints
+MANY_LABELS = 200_000
+SAMPLE = 0.25
+ROUGH = 0.02
+ROUGH_ITERATIONS = 30
+"""A fit to so many labels starts from one to this share of the items, which has a tolerance and a limit of
+its own. The early iterations, which cannot use the full precision, then cost little."""
 
 
 def fit_numbers(
@@ -68,94 +54,85 @@ def settle(
     max_iterations: int = MAX_ITERATIONS,
 ) -> NumberPosterior:
     labels, seen, unit = given.labels, given.seen, given.unit
-    ordinary = np.append(np.full(labels.n_annotators - 1, unit.bulk / unit.sd), np.inf)
-    item, count, is_gold = labels.item, labels.per_annotator(), labels.annotator == labels.n_annotators - 1
+    count, size = labels.per_annotator(), labels.n_annotators
+    ordinary = np.append(np.full(size - 1, unit.bulk / unit.sd), np.inf)
+    rough = None
+    if len(labels) >= MANY_LABELS and not count[-1]:
+        rough = _start_from(settle(evidence, given.sample(SAMPLE), restraint, ROUGH, ROUGH_ITERATIONS))
     design = fitting_design(evidence.features, seen)
-    lone = labels.per_item()[item] == 1
     length = float(np.einsum("ij,ij->", design[:, 1:], design[:, 1:])) / max(len(seen), 1)
     weight_guess = EXPLAINED_GUESS / max(length, 1.0)
-    usual, liveliness = variety(labels.select(~is_gold))
+    usual, liveliness = variety(given.parted()[0])
     least = LEAST_VARIANCE * usual
 
     # Those whose answers hardly vary start with a scale near 0.
-    walk = Walk.start(np.minimum(3 * liveliness, 1), initial_crowd())
-    others = Normal(np.zeros(len(labels)), np.ones(len(labels)))
-    miss = misses(labels, others, walk.habits, ordinary, lone)
-    sent = messages(labels, others, walk.habits, miss, NOISE_GUESS)
-    # Gold waits for one round, until it is known how the crowd's answers translate to it.
-    sent = Message(sent.precision * ~is_gold, sent.shift * ~is_gold)
-    blank = Normal(np.zeros(len(seen)), np.ones(len(seen)))
-    prior = ValuePrior(
+    walk, weights, unexplained = rough or (
+        Walk.start(np.minimum(3 * liveliness, 1), initial_crowd()),
         Pool(weight_guess, np.ones(design.shape[1] - 1), WEIGHT_FREEDOM),
         1 - NOISE_GUESS,
-        exceptional(blank, sent.summed(item, len(seen)), blank.mean),
     )
-    before = np.zeros(0)
+    exchange = Exchange(labels, restraint.ties > 0)
+    missed = partial(misses, exchange.blocks, exchange.known, walk.habits, ordinary)
+    sent = messages(missed(), walk.habits, tally(missed(), size).gaussianity, walk.crowd.noise)
+    # Gold waits for one round, until it is known how the crowd's answers translate to it.
+    exchange.send(sent, np.append(np.ones(size - 1), 0), Restraint())
+    none = np.zeros(len(seen))
+    prior = ValuePrior(weights, unexplained, exceptional(Normal(none, none + 1), exchange.said, none))
+    before: list[Floats] = []
+    last: tuple[Floats, Shape] | None = None
+    trail = Trail.start(len(labels))
     for iteration in range(1, max_iterations + 1):
-        said = sent.summed(item, len(seen))
-        regression = regress(design, said, prior)
-        values = regression.from_others.times(said)
-        others = left_out(item, regression.from_others, said, sent)
-        miss = misses(labels, others, walk.habits, ordinary, lone)
+        regression, shape = refined(design, exchange.said, prior, last)
+        predicted, last = regression.from_others, (regression.mean, shape)
+        listen = partial(exchange.listen, predicted)
+        tallied, face_value = exchange.weigh(misses(exchange.blocks, listen, walk.habits, ordinary))
+        missed = partial(misses, exchange.blocks, exchange.known, walk.habits, ordinary)
         if iteration > 1:
-            restraint = restraint.after(miss)
-        kinds = judge(
-            walk.crowd, restraint.shown(likelihood(labels, others, walk.habits, miss)), evidence.elsewhere
-        )
+            restraint = restraint.after(tallied.trust)
+        kinds = judge(walk.crowd, restraint.shown(likelihood(tallied, walk.habits)), evidence.elsewhere)
 
-        watched = walk.habits.mean if is_gold.any() else walk.habits.mean[:-1]
-        now = np.concatenate(
-            [np.arcsinh(values.mean), watched[:, 1], np.log(np.exp(watched[:, 2]) + 1e-4) / 4]
+        watched = walk.habits.mean if count[-1] else walk.habits.mean[:-1]
+        now = [watched[:, 1], np.log(np.exp(watched[:, 2]) + 1e-4) / 4, exchange.positions(predicted)]
+        converged = iteration > 2 and all(
+            np.abs(new - old).max(initial=0) < tolerance for new, old in zip(now, before, strict=True)
         )
-        converged = iteration > 2 and bool(np.max(np.abs(now - before), initial=0) < tolerance)
         if converged or iteration == max_iterations:
             break
         before = now
 
-        overlap = float((said.precision**2 - total(item, sent.precision**2, len(seen))) @ values.variance**2)
-        guess = Guess(weight_guess, UNEXPLAINED_GUESS * walk.crowd.noise, _firmness(overlap, count), least)
-        trust = float(miss.gaussianity.sum()) / max(len(labels), 1)
-        prior = learn_prior(prior, regression, at_face_value(labels, walk.habits, miss), trust, guess)
+        firmness = _firmness(exchange.overlap(predicted), count)
+        guess = Guess(weight_guess, UNEXPLAINED_GUESS * walk.crowd.noise, firmness, least)
+        prior = learn_prior(prior, regression, face_value, tallied.trust, guess)
         walk = walk.towards(kinds.merged(), *learn_crowd(walk.crowd, kinds), count)
-        sent = restraint.damped(sent, restraint.messages(labels, others, walk.habits, miss, walk.crowd.noise))
+        trail, walk, prior = trail.after(walk, prior)
+        heard = restraint.heard(walk.habits, count), tallied.gaussianity, walk.crowd.noise
+        factors = restraint.factors(messages(missed(), *heard), walk.habits.scale)
+        exchange.send(messages(missed(), *heard), factors, restraint)
+    del before, now, face_value, last, shape
+    regression = regress(design, exchange.said, prior)
+    dropped = given.dropped + strays(missed(), size)
     return NumberPosterior(
         evidence=evidence,
         centre=unit.centre,
         unit=unit.sd,
         seen=seen,
         labels=labels,
-        others=others,
-        said=said,
-        values=values,
+        others=exchange.others,
+        said=exchange.said,
+        values=regression.from_others.times(exchange.said),
         regression=regression,
         prior=prior,
         habits=walk.habits,
         kinds=kinds,
-        strays=given.dropped + labels.select(miss.stray > miss.variance / 2).per_annotator(),
+        strays=dropped,
         crowd=walk.crowd,
         converged=converged,
         iterations=iteration,
     )
 
 
-def standardised(evidence: Evidence) -> Standardised:
-    given, gold = evidence.labels, evidence.gold
-    pairs = given.averaged()
-    unit = Unit.of(pairs.value if len(given) else gold.value)
-    labels = Labels(
-        np.concatenate([pairs.item, gold.item]),
-        np.concatenate([pairs.annotator, np.full(len(gold), given.n_annotators)]),
-        (np.concatenate([pairs.value, gold.value]) - unit.centre) / unit.sd,
-        given.n_items,
-        given.n_annotators + 1,
-    )
-    stray_gold = Unit.of(gold.value).strays(gold.item, gold.value) & unit.strays(gold.item, gold.value)
-    stray_gold |= np.abs(labels.value[len(pairs) :]) > FURTHEST_GOLD
-    stray = np.concatenate([unit.strays(pairs.item, pairs.value), stray_gold])
-    kept = labels.select(~stray)
-    seen, item, _ = distinct(kept.item)
-    kept = replace(kept, item=item, n_items=len(seen))
-    return Standardised(kept, seen, unit, labels.select(stray).per_annotator())
+def _start_from(rough: NumberPosterior) -> tuple[Walk, Pool, float]:
+    return Walk.resumed(rough.habits, rough.crowd), rough.prior.weights, rough.unexplained
 
 
 def _firmness(overlap: float, labels: Ints) -> float:

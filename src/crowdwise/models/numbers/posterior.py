@@ -84,7 +84,9 @@ class NumberPosterior:
                 + ("About 30 gold items" if labels.n_items > 30 else "Gold for most of the items")
                 + " would remove it."
             )
-            if labels.averaged().per_item().max(initial=0) < 2:
+            one = np.zeros(labels.n_items, np.int64)
+            one[labels.item] = labels.annotator
+            if np.array_equal(one[labels.item], labels.annotator):
                 notes.append(
                     "No item has labels from two annotators, so their noise can hardly be told from real "
                     "differences between items. Quality is a rough guess until some have a second label."
@@ -101,13 +103,13 @@ class NumberPosterior:
             notes.append(f"Gold answers that lie far outside all the others, and may be slips: {strays:,}.")
         return Report(self.converged, self.iterations, tuple(notes))
 
-    @property
+    @cached_property
     def unchecked(self) -> bool:
         """Whether there is nothing to hold a label against: no second label, no gold and no feature."""
         alone = bool(self.labels.per_item().max(initial=0) == 1)
         return alone and not len(self.evidence.gold) and not self.evidence.features.shape[1]
 
-    @property
+    @cached_property
     def estimates(self) -> Normal:
         """The values of the items seen, as the consensus gives them."""
         mean, variance = self.values.mean, self.values.variance
@@ -151,7 +153,7 @@ class NumberPosterior:
         )
 
         def quantiles(some: slice) -> Floats:
-            scales, noises = self.kinds.draw(np.arange(len(count))[some, None], _LATTICE[0], *normals)
+            scales, noises = self.kinds.draw_all(some, _LATTICE[0], *normals)
             signal = (np.sign(spread) * scales).clip(0, np.inf) ** 2 * variance
             # The floor keeps the quality of a constant answerer, whose signal and noise both vanish, at 0.
             return np.sort(signal / (signal + noises.clip(self.crowd.noise * QUIETEST, np.inf)))[:, ranks]
@@ -159,7 +161,10 @@ class NumberPosterior:
         # A stray removes no uncertainty at all.
         usable = 1 - self.strays[:-1] / np.maximum(count, 1)
         low, median, high = (
-            usable * np.vstack([quantiles(slice(k, k + 16)) for k in range(0, len(count) or 1, 16)]).T
+            usable
+            * np.vstack(
+                [quantiles(slice(k, min(k + 16, len(count)))) for k in range(0, len(count) or 1, 16)]
+            ).T
         )
         offset, scale, noise = self.habits.offset[:-1], self.habits.scale[:-1], self.habits.noise[:-1]
         return {

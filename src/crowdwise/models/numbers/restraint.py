@@ -1,17 +1,19 @@
 """Limits on how unequal the annotators' weights may become, where agreement is a poor guide to them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from crowdwise.data.table import Floats, Ints, Labels, picked, total
-from crowdwise.models.numbers.habits import Habits, Likelihood, Misses, messages
-from crowdwise.models.numbers.values import Message, Normal
+from crowdwise.data.table import Floats, Ints, Labels, total
+from crowdwise.models.numbers.habits import Habits, Likelihood
+from crowdwise.models.numbers.spans import Block
+from crowdwise.models.numbers.values import Message
 
 TIED = 0.3, 0.5
 HEAVY = 0.2, 0.5
 """The hold on the weights grows from none to full between these shares of the commonest answer, and fades
-between these values of `habits.gaussianity`."""
+between these values of `Tally.trust`."""
 SCALE_PRECISION = 25.0
 """At full hold, every scale is pulled towards 1 as by an observation of this precision."""
 
@@ -34,11 +36,11 @@ class Restraint:
     credible: Floats = field(default_factory=lambda: np.empty(0))
     hold: float = 0.0
 
-    def after(self, miss: Misses) -> "Restraint":
+    def after(self, trust: float) -> "Restraint":
         """The hold never slackens, or the fit could swing between holding and not."""
         if not self.ties:
             return self
-        wanted = self.ties * float(np.interp(miss.gaussianity.mean(), HEAVY, (1, 0)))
+        wanted = self.ties * float(np.interp(trust, HEAVY, (1, 0)))
         return replace(self, hold=max(self.hold, wanted))
 
     def damped(self, before: Message, sent: Message) -> Message:
@@ -53,27 +55,34 @@ class Restraint:
         pull = np.array([0, self.hold * SCALE_PRECISION, 0])
         return Likelihood(shown.information + np.diag(pull), shown.shift + pull)
 
-    def messages(self, labels: Labels, others: Normal, habits: Habits, miss: Misses, noise: float) -> Message:
-        """`habits.messages`, in which nobody gains weight by keeping to the commonest answer."""
-        if self.hold:
-            usual = np.average(habits.noise, weights=labels.per_annotator())
-            mean = habits.mean.copy()
-            mean[:, 2] += self.hold * np.maximum(np.log(usual) - mean[:, 2], 0)
-            habits = Habits(mean, habits.covariance)
-        sent = messages(labels, others, habits, miss, noise)
+    def heard(self, habits: Habits, labels: Ints) -> Habits:
+        """For the messages, so that nobody gains weight by keeping to the commonest answer."""
+        if not self.hold:
+            return habits
+        mean = habits.mean.copy()
+        mean[:, 2] += self.hold * np.maximum(np.log(np.average(habits.noise, weights=labels)) - mean[:, 2], 0)
+        return Habits(mean, habits.covariance)
+
+    def factors(self, sent: Iterable[tuple[Block, Message]], scale: Floats) -> Floats | None:
+        """On each annotator's messages, where there are camps."""
         if not self.camp.any():
-            return sent
-        who, size = labels.annotator, labels.n_annotators
-        gains = total(self.camp, total(who, sent.precision, size) / np.maximum(np.abs(habits.scale), 1e-6), 0)
+            return None
+        precision = np.zeros((1, 2, len(scale)))
+        for block, message in sent:
+            block.add(precision, [message.precision])
+        gains = total(self.camp, precision.sum(axis=(0, 1)) / np.maximum(np.abs(scale), 1e-6), 0)
         due = total(self.camp, self.credible, 0)
-        factor = picked((due / due.sum() * gains.sum() / np.maximum(gains, 1e-12))[self.camp], who)
-        return Message(factor * sent.precision, factor * sent.shift)
+        return (due / due.sum() * gains.sum() / np.maximum(gains, 1e-12))[self.camp]
 
 
 def ties(labels: Labels) -> float:
     """`Restraint.ties`. Those who always give the same answer have no part in it."""
     one = np.zeros(labels.n_annotators)
     one[labels.annotator] = labels.value
-    varies = total(labels.annotator, np.abs(labels.value - one[labels.annotator]), len(one)) > 0
-    _, count = np.unique(labels.value[varies[labels.annotator]], return_counts=True)
-    return float(np.interp(count.max(initial=0) / max(count.sum(), 1), TIED, (0, 1)))
+    varies = np.zeros(len(one), np.bool_)
+    varies[labels.annotator[labels.value != one[labels.annotator]]] = True
+    values = np.sort(labels.value[varies[labels.annotator]])
+    # Sorted, an answer that has more than a quarter of the labels reaches across one of these.
+    quartiles = values[len(values) * np.arange(1, 4) // 4] if len(values) else values
+    count = np.searchsorted(values, quartiles, "right") - np.searchsorted(values, quartiles)
+    return float(np.interp(count.max(initial=0) / max(len(values), 1), TIED, (0, 1)))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crowdwise.data.blocks import added
 from crowdwise.data.table import Bools, Floats, Ints, Labels, median, total
 
 GAP = 4.0
@@ -28,8 +29,8 @@ class Unit:
     def of(values: Floats) -> "Unit":
         centre = median(values) if len(values) else 0.0
         # Leaving out the ties keeps the unit sensible where most answers are the same.
-        away = np.abs(values - centre)
-        away = np.sort(away[away > 1e-12 * abs(centre)])
+        away = np.sort(np.abs(values - centre))
+        away = away[np.searchsorted(away, 1e-12 * abs(centre), "right") :]
         if not len(away):
             return Unit(centre, 1.0, 3.0, 3.0)
         usual = float(away[(len(away) - 1) // 2])
@@ -43,11 +44,13 @@ class Unit:
 
     def strays(self, item: Ints, value: Floats) -> Bools:
         """Answers beyond reach, unless most of an item's answers, and at least two, lie out on that side."""
-        side = np.sign(value - self.centre) * (np.abs(value - self.centre) > self.reach)
-        if not side.any():
-            return side != 0
-        backing = np.where(side > 0, np.bincount(item, side > 0)[item], np.bincount(item, side < 0)[item])
-        return (side != 0) & (backing <= np.maximum(np.bincount(item)[item] / 2, 1))
+        beyond = np.abs(value - self.centre) > self.reach
+        if not beyond.any():
+            return beyond
+        at, above, count = item[beyond], value[beyond] > self.centre, np.bincount(item)
+        _, side, backing = np.unique(2 * at + above, return_inverse=True, return_counts=True)
+        beyond[np.flatnonzero(beyond)] = backing[side] <= np.maximum(count[at] / 2, 1)
+        return beyond
 
 
 def variety(labels: Labels) -> tuple[float, Floats]:
@@ -55,12 +58,19 @@ def variety(labels: Labels) -> tuple[float, Floats]:
 
     Also each annotator's own variance as a share of that, up to 1, and nearer 1 the fewer their labels.
     """
-    value, count = np.clip(labels.value, -5, 5), labels.per_annotator()
-    mean = total(labels.annotator, value, len(count)) / np.maximum(count, 1)
-    squares = total(labels.annotator, (value - mean[labels.annotator]) ** 2, len(count))
+    count = labels.per_annotator()
+
+    def summed(about: Floats, power: int) -> Floats:
+        def part(some: slice) -> Floats:
+            who = labels.annotator[some]
+            return total(who, (labels.value[some].clip(-5, 5) - about[who]) ** power, len(count))
+
+        return added(part, len(labels), groups=len(count))
+
+    squares = summed(summed(np.zeros(len(count)), 1) / np.maximum(count, 1), 2)
     freedom = np.maximum(count - 1, 0)
-    by_label = (squares / np.maximum(freedom, 1))[labels.annotator]
-    if not len(varying := by_label[by_label > 1e-12]):
+    variance = squares / np.maximum(freedom, 1)
+    if not len(varying := np.repeat(variance, count * (variance > 1e-12))):
         return 0.0, np.ones(len(count))
-    usual = float(np.quantile(varying, 0.75))
+    usual = float(np.quantile(varying, 0.75, overwrite_input=True))
     return usual, np.minimum((squares / usual + 2) / (freedom + 2), 1)

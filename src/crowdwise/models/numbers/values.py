@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
-from crowdwise.data.blocks import joined
+from crowdwise.data.blocks import added, joined
 from crowdwise.data.table import Floats, Ints, picked, total
-from crowdwise.models.linear import gram
 from crowdwise.models.numbers.pooled_prior import Pool
 
 INTERCEPT_VARIANCE = 25.0
@@ -25,11 +23,22 @@ class Message:
     def summed(self, item: Ints, size: int) -> "Message":
         return Message(total(item, self.precision, size), total(item, self.shift, size))
 
+    def add(self, item: Ints, sent: "Message") -> None:
+        """Multiply what was `sent` into the factors of its items, in place."""
+        np.add.at(self.precision, item, sent.precision)
+        np.add.at(self.shift, item, sent.shift)
+
+    def __getitem__(self, some: slice) -> "Message":
+        return Message(self.precision[some], self.shift[some])
+
 
 @dataclass(frozen=True)
 class Normal:
     mean: Floats
     variance: Floats
+
+    def __getitem__(self, some: slice) -> "Normal":
+        return Normal(self.mean[some], self.variance[some])
 
     def times(self, message: Message) -> "Normal":
         variance = self.variance / (1 + self.variance * message.precision)
@@ -54,37 +63,13 @@ class Regression:
     from_others: Normal
 
 
-def regress(design: Floats, said: Message, prior: ValuePrior) -> Regression:
-    """With e_i integrated out, an item whose labels have total precision P weighs 1 / (τ² + 1/P)."""
-    own = prior.unexplained + prior.exceptional
-    weight, shift = (part / (1 + own * said.precision) for part in (said.precision, said.shift))
-    precision = gram(design, weight)
-    precision[np.diag_indices_from(precision)] += 1 / np.append(INTERCEPT_VARIANCE, prior.weights.variances)
-    root = lapack.dtrtri(np.linalg.cholesky(precision), lower=1)[0]
-    covariance = root.T @ root
-    mean = covariance @ (shift @ design)
-
-    def projected(some: slice) -> list[Floats]:
-        whitened = root @ design[some].T
-        return [design[some] @ mean, np.einsum("ij,ij->j", whitened, whitened)]
-
-    fitted, spread = joined(projected, *design.shape)
-    rest = np.maximum(1 - weight * spread, 1e-12)
-    return Regression(mean, covariance, Normal((fitted - spread * shift) / rest, spread / rest + own))
-
-
 def left_out(item: Ints, predicted: Normal, said: Message, sent: Message) -> Normal:
     """For each label, its item's value as known from everything but the message that it `sent`."""
-
-    def part(some: slice) -> list[Floats]:
-        at = item[some]
-        precision = (picked(said.precision, at) - sent.precision[some]).clip(0, np.inf)
-        rest = Message(precision, picked(said.shift, at) - sent.shift[some])
-        value = Normal(picked(predicted.mean, at), picked(predicted.variance, at)).times(rest)
-        # No annotator's line holds far outside the usual range, so an item out there must not decide it.
-        return [value.mean, value.variance + np.square(np.square(value.mean / 30))]
-
-    return Normal(*joined(part, len(item)))
+    precision = (picked(said.precision, item) - sent.precision).clip(0, np.inf)
+    rest = Message(precision, picked(said.shift, item) - sent.shift)
+    value = Normal(picked(predicted.mean, item), picked(predicted.variance, item)).times(rest)
+    # No annotator's line holds far outside the usual range, so an item out there must not decide it.
+    return Normal(value.mean, value.variance + np.square(np.square(value.mean / 30)))
 
 
 @dataclass(frozen=True)
@@ -99,19 +84,27 @@ class Guess:
 
 def exceptional(predicted: Normal, said: Message, before: Floats) -> Floats:
     """What each item must add to τ² to lie within FAR_VALUE sds of its prediction."""
-    weight, pull = _contrast(predicted, said)
-    return np.maximum(before + (pull**2 / FAR_VALUE**2 - weight) / np.maximum(weight, 1e-100) ** 2, 0)
+
+    def part(some: slice) -> list[Floats]:
+        weight, pull = _contrast(predicted[some], said[some])
+        wanted = before[some] + (pull**2 / FAR_VALUE**2 - weight) / weight.clip(1e-100, np.inf) ** 2
+        return [wanted.clip(0, np.inf)]
+
+    return joined(part, len(before))[0]
 
 
 def learn_prior(prior: ValuePrior, fit: Regression, said: Message, trust: float, guess: Guess) -> ValuePrior:
     """One step towards the most probable τ² and prior on w. `trust` weighs the evidence on τ²."""
-    weight, pull = _contrast(fit.from_others, said)
+
+    def sums(some: slice) -> Floats:
+        weight, pull = _contrast(fit.from_others[some], said[some])
+        return np.array([pull @ pull - weight.sum(), prior.unexplained * (weight @ weight)])
+
     # Fisher scoring on log τ².
-    share = prior.unexplained * weight
-    gradient = trust * np.sum(prior.unexplained * pull**2 - share) / 2
+    gradient, information = trust * prior.unexplained / 2 * added(sums, len(said.shift))
     gradient -= guess.firmness * np.log(prior.unexplained / guess.unexplained)
-    step = np.clip(gradient / (trust * np.sum(share**2) / 2 + guess.firmness), -1, 1)
-    explained = float(np.var(fit.from_others.mean)) if len(weight) else 0.0
+    step = np.clip(gradient / (information + guess.firmness), -1, 1)
+    explained = float(np.var(fit.from_others.mean)) if len(said.shift) else 0.0
     return ValuePrior(
         prior.weights.updated(fit.mean[1:], np.diag(fit.covariance)[1:], guess.weight_variance, 2),
         max(prior.unexplained * float(np.exp(0.8 * step)), guess.least - explained, 1e-8),

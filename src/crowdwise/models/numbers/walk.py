@@ -51,6 +51,10 @@ class Walk:
         habits = Habits(mean, np.zeros((rows, 3, 3)))
         return Walk(habits, crowd, Pace.start(rows, 3), Pace.start(3, 1))
 
+    @staticmethod
+    def resumed(habits: Habits, crowd: Crowd) -> "Walk":
+        return Walk(habits, crowd, Pace.start(len(habits.mean), 3), Pace.start(3, 1), WARM_UP)
+
     def towards(self, target: Habits, crowd: Crowd, drift: Floats, labels: Ints) -> "Walk":
         """`drift` is how far the careful are from the centre of their prior. `labels` counts by annotator."""
         longest = np.maximum(np.abs(self.habits.mean) * [1, 0.5, 0], [2, 0.8, 2])
