@@ -6,7 +6,7 @@ import pytest
 
 import crowdwise as cw
 
-HEAVY = {"scipy", "sklearn", "matplotlib", "numba", "jinja2", "httpx", "PIL", "joblib"}
+HEAVY = {"scipy", "sklearn", "matplotlib", "numba", "jinja2", "httpx", "PIL", "joblib", "sqlalchemy"}
 PROGRAM = """
 import atexit, sys
 from crowdwise.cli import main
@@ -38,6 +38,17 @@ def campaign(tmp_path):
     with cw.Campaign.create(tmp_path / "job.db", items=items, questions=questions, annotators=["ana"]) as job:
         job.sheet(job.ask(2)).assign(label="1").to_csv(tmp_path / "sheet.csv", index=False)
     return tmp_path / "job.db"
+
+
+def test_an_unchanged_status_imports_no_heavy_library(tmp_path):
+    labels = pd.DataFrame(
+        {"item": list(range(20)) * 3, "annotator": list("abc") * 20, "label": list("xxyxy") * 12}
+    )
+    cw.Campaign.create(
+        path := tmp_path / "job.db", task="class", labels=labels, expert="a", guarantee=0.1
+    ).close()
+    assert "scipy" in imported("status", path)[0]
+    assert not imported("status", path)[0] & HEAVY
 
 
 def test_tell_imports_no_heavy_library(campaign):
