@@ -1,4 +1,4 @@
-"""The figures of docs/benchmarks.md: a stored campaign of 100,000 simulated items and 10,000 labels.
+"""The figures of docs/evaluation/benchmarks.md: a stored campaign of 100,000 simulated items.
 
 python benchmarks/campaign.py [--task number|class] [--location PATH_OR_URL]
 """

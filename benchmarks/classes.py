@@ -1,4 +1,4 @@
-"""The figures of docs/classes.md: the default model for classes and its policy, beside the usual practice.
+"""The figures of docs/evaluation/classes.md: the default model and its policy, beside the usual practice.
 
 python benchmarks/classes.py --data DATA [fit] [stress] [music] [sentiment]
 

@@ -1,4 +1,4 @@
-"""How soon a server finds out a simulated guesser, or a change. docs/annotators.md has the figures.
+"""How soon a server finds out a simulated guesser, or a change. See docs/evaluation/annotators.md.
 
 python benchmarks/conduct.py --runs 8
 """

@@ -1,4 +1,4 @@
-"""What the labels' own confidence is worth on real crowds. docs/judges.md has the figures.
+"""What the labels' own confidence is worth on real crowds. docs/evaluation/confidence.md has the figures.
 
 python benchmarks/confidence.py --data DATA
 """

@@ -1,4 +1,4 @@
-"""What a guarantee costs, and how often it fails. docs/guarantee.md has the figures.
+"""What a guarantee costs, and how often it fails. docs/evaluation/guarantee.md has the figures.
 
 python benchmarks/guarantee.py crowds --data DATA    # the expert's share on real crowds
 python benchmarks/guarantee.py tiers                 # a simulated world of judges, contractors and an expert

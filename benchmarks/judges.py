@@ -1,4 +1,4 @@
-"""How fast `run` calls a scripted server on loopback. docs/judges.md has the figures.
+"""How fast `run` calls a scripted server on loopback. docs/evaluation/benchmarks.md has the figures.
 
 python benchmarks/judges.py --items 5000
 """

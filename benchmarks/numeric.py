@@ -1,4 +1,4 @@
-"""The figures of docs/numbers.md: the models for numbers beside the plain mean and the median.
+"""The figures of docs/evaluation/numbers.md: the models for numbers beside the plain mean and the median.
 
 python benchmarks/numeric.py --data DATA [--table consensus|audit|gold|pay|features|time]
 """

@@ -1,4 +1,4 @@
-"""Whether sharing across questions helps where labels are few. docs/questions.md has the figures.
+"""Whether sharing across questions helps where labels are few. docs/evaluation/questions.md has the figures.
 
 python benchmarks/questions.py --data DATA
 """

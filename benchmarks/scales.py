@@ -1,4 +1,4 @@
-"""The figures of docs/scales.md: the model for a scale, beside the mean, the vote and crowd-kit.
+"""The figures of docs/evaluation/scales.md: the model for a scale, beside the mean, the vote and crowd-kit.
 
 python benchmarks/scales.py --data DATA
 

@@ -1,4 +1,4 @@
-"""The figures of docs/classes.md for crowds whose members share mistakes, without features.
+"""The figures of docs/evaluation/classes.md for crowds whose members share mistakes, without features.
 
 python benchmarks/shared_mistakes.py --data DATA [real] [others] [judges] [tiers] [speed] [--no-peers]
 

@@ -1,4 +1,4 @@
-"""The figures of docs/features.md: real crowds, straight from their text.
+"""The figures of docs/evaluation/features.md: real crowds, straight from their text.
 
 python benchmarks/text.py --data DATA [--embeddings Xenova/all-MiniLM-L6-v2] [fits] [loops]
 """

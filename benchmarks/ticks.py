@@ -1,4 +1,4 @@
-"""The figures of docs/ticks.md: the model for ticks, beside votes and crowd-kit, and what shirkers earn.
+"""The figures of docs/evaluation/ticks.md: the model beside votes and crowd-kit, and what shirkers earn.
 
 python benchmarks/ticks.py --data DATA
 

@@ -20,7 +20,7 @@ TOPICS = {"a": "billing", "b": "delivery", "c": "returns"}
 JUDGES = [name for name in THREE_TIERS if name.startswith("judge")]
 BATCH = 200
 SEED = 1
-"""One whose cost is typical. docs/guarantee.md has the mean and the range over many."""
+"""One whose cost is typical. docs/evaluation/guarantee.md has the mean and the range over many."""
 
 INTRODUCTION = fill(
     f"{SIZE:,} simulated support tickets need a topic, and at most {GUARANTEE:.0%} may be wrong. Three "

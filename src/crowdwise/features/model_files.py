@@ -71,7 +71,7 @@ class ModelFiles:
                 failure = failure or error
         raise failure or InputError(
             f"Cannot get {' or '.join(choices)} of the embedding model {self.name}: it has no such file. "
-            "docs/features.md says which models can be used."
+            "docs/reference/features.md says which models can be used."
         )
 
     def path(self, file: str) -> Path:

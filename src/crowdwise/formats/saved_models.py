@@ -1,4 +1,4 @@
-"""Saved models: JSON and plain arrays, never a pickle. docs/files.md describes the format.
+"""Saved models: JSON and plain arrays, never a pickle. docs/reference/storage.md describes the format.
 
 The arrays' file is named after its content and written first. Replacing `model.json` is then the one step
 that switches from an older model to the new one, so a failure at any moment leaves one of them whole.

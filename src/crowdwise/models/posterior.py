@@ -77,11 +77,11 @@ def annotators_table(posterior: Posterior, labels: Ints, ids: pd.Index) -> pd.Da
 
 def held_out(posterior: Posterior, evidence: Evidence, model: Model) -> Beliefs:
     """The consensus, with each audited item's row from a fit that did not have its answer."""
-    beliefs, gold = posterior.consensus(), evidence.gold
+    gold = evidence.gold
     if len(gold.drawn) and hasattr(posterior, "held_out"):
         return posterior.held_out()
+    beliefs = posterior.consensus()
     for held in (gold.drawn[fold::FOLDS] for fold in range(min(FOLDS, len(gold.drawn)))):
-        beliefs[held] = model(replace(evidence, gold=gold.select(~np.isin(gold.item, held)))).consensus()[
-            held
-        ]
+        fit = model(replace(evidence, gold=gold.select(~np.isin(gold.item, held))))
+        beliefs[held] = fit.of_items(held) if hasattr(fit, "of_items") else fit.consensus()[held]
     return beliefs

@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import entr
 
-from crowdwise.data.table import Bools, Evidence, Floats, Gold, Ints, Labels, distinct, total
-from crowdwise.models.classes.blocs import find_blocs
-from crowdwise.models.classes.inference import fit_votes
-from crowdwise.models.classes.posterior import ClassPosterior
-from crowdwise.models.classes.votes import Votes
+from crowdwise.data.table import Bools, Evidence, Floats, Ints, Labels, distinct, total
+from crowdwise.models.any_classes import MOST_FOR_TABLES, fit_labels_alone
+from crowdwise.models.many_classes import levels
 from crowdwise.pay.gold import on_picked_gold
 
 SKILLS = np.linspace(0, 0.99, 34)
@@ -43,18 +41,25 @@ class ClassChecks:
         So agreeing with the others by always giving the commonest class shows no skill.
         """
         who, share, support = self.annotator[rows], self.share[rows], self.support[rows]
-        shape = self.n_annotators, len(self.prevalence)
-        cell, imagined = who * shape[1] + self.answer[rows], IMAGINED_GUESSES * self.prevalence
-        guessed, fits, qualities = share, [], []
+        size, classes, imagined = self.n_annotators, len(self.prevalence), IMAGINED_GUESSES * self.prevalence
+        cells, cell, _ = distinct(who * classes + self.answer[rows])
+        (owner, answer), guessed, fits, qualities = np.divmod(cells, classes), share, [], []
         for skill in SKILLS:
             for _ in range(ROUNDS):
-                guess = total(cell, guessed, shape[0] * shape[1]).reshape(shape) + imagined
-                guess /= guess.sum(axis=1, keepdims=True)
-                blind = (1 - skill) * guess.ravel()[cell]
+                counts = total(cell, guessed, len(cells))
+                sums = total(owner, counts, size) + IMAGINED_GUESSES
+                blind = ((1 - skill) * (counts + imagined[answer]) / sums[owner])[cell]
                 chance = skill * support + blind
                 guessed = share * blind / chance
-            fits.append(total(who, share * np.log(chance), shape[0]) + np.log(guess) @ imagined)
-            qualities.append(quality(skill, guess, self.prevalence))
+            # The imagined guesses' log chance, of which only the answers that were given need be looked at.
+            prior = total(owner, imagined[answer] * np.log1p(counts / imagined[answer]), size)
+            prior += imagined @ np.log(imagined) - IMAGINED_GUESSES * np.log(sums)
+            fits.append(total(who, share * np.log(chance), size) + prior)
+            if classes > MOST_FOR_TABLES:
+                qualities.append(levels.quality(np.full(size, skill), self.prevalence))
+            else:
+                guess = total(cells, counts, size * classes).reshape(size, classes) + imagined
+                qualities.append(quality(skill, guess / sums[:, None], self.prevalence))
         return np.array(fits), np.array(qualities)
 
 
@@ -71,18 +76,12 @@ def check_classes(evidence: Evidence) -> ClassChecks:
     So is the annotator's bloc. But an audit makes no bloc here. It can join everybody, since careful people
     fail on the same hard items, and then nobody's labels could be checked.
     """
-    posterior, gold = _fitted(evidence), evidence.gold
+    posterior, gold = fit_labels_alone(evidence), evidence.gold
     found = posterior.support()[:, posterior.votes.of_label]
     if (rows := on_picked_gold(evidence)).any():
-        other = _fitted(replace(evidence, gold=gold.select(gold.audited)))
+        other = fit_labels_alone(replace(evidence, gold=gold.select(gold.audited)))
         found[:, rows] = other.support()[:, other.votes.of_label[rows]]
     return checks_against(evidence.labels, found[0], found[1], posterior.prevalence, rows)
-
-
-def _fitted(evidence: Evidence) -> ClassPosterior:
-    votes, gold = Votes.of(evidence), evidence.gold
-    blocs = find_blocs(votes, Gold(gold.item, gold.value))
-    return fit_votes(replace(evidence, features=evidence.features[:, :0]), blocs.applied(votes))
 
 
 def checks_against(

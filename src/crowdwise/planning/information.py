@@ -10,15 +10,21 @@ from crowdwise.data.table import Floats, Ints, Labels, distinct
 from crowdwise.models.classes.blocs import Blocs
 from crowdwise.models.classes.posterior import ClassPosterior, information
 from crowdwise.models.linear import quadratic, with_intercept
+from crowdwise.models.many_classes.posterior import ManyPosterior
+from crowdwise.models.many_classes.ranked import Ranked
 from crowdwise.models.scales.posterior import ScalePosterior
 from crowdwise.planning.default import best_value
 from crowdwise.planning.market import Market, Pairs
 from crowdwise.planning.policy import Situation
 
-Tables = ClassPosterior | ScalePosterior
-"""A posterior with a confusion table for each annotator."""
+Tables = ClassPosterior | ScalePosterior | ManyPosterior
+"""A posterior that has a confusion table for each annotator, or that `tabled` gives one."""
 DRAWS = 200
 """Of the answers to come, for each item."""
+
+
+def tabled(posterior: Tables) -> ClassPosterior | ScalePosterior | Ranked:
+    return Ranked(posterior) if isinstance(posterior, ManyPosterior) else posterior
 
 
 def most_information(
@@ -28,12 +34,13 @@ def most_information(
     return best_value(outlook(situation.posterior()), situation, market, rng)
 
 
-def mistakes_removed(posterior: Tables, coming: Pairs, rng: np.random.Generator) -> float:
+def mistakes_removed(fit: Tables, coming: Pairs, rng: np.random.Generator) -> float:
     """The expected fall in the share of items that are wrong, once the `coming` labels are in.
 
     It draws the answers one after another from what is believed, and updates the beliefs by Bayes' rule.
     """
-    beliefs, removed, heard = posterior.beliefs(shared_mistakes=0), 0.0, BlocLabels.of(posterior)
+    posterior = tabled(fit)
+    beliefs, removed, heard = posterior.beliefs(shared_mistakes=0), 0.0, BlocLabels.of(fit)
     for item in np.unique(coming.item):
         after = np.tile(beliefs[item], (DRAWS, 1))
         for annotator in coming.annotator[coming.item == item]:
@@ -84,12 +91,13 @@ class LabelsOutlook:
     on the item counts only as far as it is news.
     """
 
-    def __init__(self, posterior: Tables) -> None:
+    def __init__(self, fit: Tables) -> None:
+        posterior = tabled(fit)
         # A mistake that the whole crowd shares is doubt that no further label can remove.
         self._beliefs = np.ascontiguousarray(posterior.beliefs(shared_mistakes=0))
-        self._expected, self._heard = posterior.confusion, BlocLabels.of(posterior)
+        self._expected, self._heard = posterior.confusion, BlocLabels.of(fit)
         self._entropy, self._open = entr(self._beliefs).sum(axis=1), np.ones(len(self._beliefs))
-        size = posterior.votes.n_annotators
+        size = fit.votes.n_annotators
         self._tables, chances = posterior.possible_tables()
         self._worth = np.stack([information(posterior.prevalence, tables) for tables in self._tables])
         self._below = np.cumsum(chances, axis=0)[:-1]
@@ -135,7 +143,8 @@ class ModelOutlook(LabelsOutlook):
     def __init__(self, posterior: Tables) -> None:
         super().__init__(posterior)
         self._design = with_intercept(posterior.evidence.features)
-        self._covariance = posterior.regression.covariance
+        view = tabled(posterior)
+        self._covariance = view.covariance if isinstance(view, Ranked) else view.regression.covariance
         # A linear model is least to be trusted far from the other items, so those count as nearer.
         distance = np.einsum("ij,ij->i", self._design, self._design)
         self._trust = np.minimum(np.median(distance) / distance, 1)

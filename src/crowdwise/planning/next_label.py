@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from crowdwise.data.blocks import slices
 from crowdwise.data.table import Beliefs, Floats, Ints
+from crowdwise.models.many_classes.ranked import Ranked, ranked
 from crowdwise.models.numbers.posterior import NumberPosterior
-from crowdwise.planning.information import BlocLabels, Tables
+from crowdwise.planning.information import BlocLabels, Tables, tabled
 from crowdwise.planning.variance import VarianceOutlook
 
 BITS, MOST_PANELS = 62, 64
@@ -42,17 +44,20 @@ def cautious_beliefs(posterior: Tables) -> Beliefs:
         doubt = np.maximum(1 - beliefs[items, best[items]], 1e-12)
         factor = (np.count_nonzero(agreed != audit.value[row]) + 1) / (len(row) * doubt.mean() + 1)
         raised = np.maximum(np.minimum(factor * doubt, LEAST_SURE), doubt)
-        beliefs[items] *= (raised / doubt)[:, None]
+        for some in slices(len(items), beliefs.shape[1]):
+            beliefs[items[some]] *= (raised / doubt)[some, None]
         beliefs[items, best[items]] = 1 - raised
     return beliefs
 
 
 def class_doubts_after(posterior: Tables, items: Ints, annotators: Ints) -> list[tuple[Floats, Floats]]:
     """By Bayes' rule. The last answer stands for a label that only echoes its bloc."""
-    beliefs, heard, found = cautious_beliefs(posterior)[items].T, BlocLabels.of(posterior), []
+    cautious, view = cautious_beliefs(posterior), tabled(posterior)
+    beliefs = (ranked(cautious) if isinstance(view, Ranked) else cautious)[items].T
+    heard, found = BlocLabels.of(posterior), []
     doubt, likeliest = 1 - beliefs.max(axis=0), np.argsort(-beliefs, axis=0, kind="stable")[:MOST_ANSWERS]
     for annotator in annotators.tolist():
-        table = posterior.confusion[:, annotator]
+        table = view.confusion[:, annotator]
         joint = (beliefs * table[:, answer] for answer in likeliest)
         chance, best = np.array([(one.sum(axis=0), one.max(axis=0)) for one in joint]).swapaxes(0, 1)
         news = chance * heard.novelty(items, annotator)

@@ -45,11 +45,10 @@ class Classes(Choices):
 
     @deferred
     def models(cls) -> Mapping[str, Fit]:
-        from crowdwise.models.classes.dependent import fit_dependent
-        from crowdwise.models.classes.inference import fit_classes
+        from crowdwise.models.any_classes import fit_default, fit_independent
         from crowdwise.models.classes.majority import fit_majority
 
-        return cold(default=fit_dependent, independent=fit_classes, majority=fit_majority)
+        return cold(default=fit_default, independent=fit_independent, majority=fit_majority)
 
     @deferred
     def methods(cls) -> Mapping[str, Method]:
@@ -135,10 +134,10 @@ class Classes(Choices):
     def error_after(
         self, now: float, situation: Situation, coming: Pairs, rng: np.random.Generator
     ) -> float | None:
-        from crowdwise.models.classes.posterior import ClassPosterior
+        from crowdwise.models.any_classes import AnyPosterior
         from crowdwise.planning.information import mistakes_removed
 
-        if situation.goal == "labels" and isinstance(posterior := situation.posterior(), ClassPosterior):
+        if situation.goal == "labels" and isinstance(posterior := situation.posterior(), AnyPosterior):
             return max(now - mistakes_removed(posterior, coming, rng), 0)
         return None
 

@@ -1,4 +1,4 @@
-"""What a task must say of its kind of answer. docs/architecture.md shows how to write one."""
+"""What a task must say of its kind of answer. docs/reference/architecture.md shows how to write one."""
 
 from __future__ import annotations
 

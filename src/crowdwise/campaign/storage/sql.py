@@ -174,7 +174,7 @@ class SqlStore:
         if self._renamed and not self._scrubbed():
             note(
                 f"The id is erased, but its bytes may still be in the files of {self._database.name}, which "
-                "is in use or is not yours. docs/storage.md says how to remove them."
+                "is in use or is not yours. docs/reference/storage.md says how to remove them."
             )
 
     def _scrubbed(self) -> bool:

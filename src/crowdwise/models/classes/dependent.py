@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from crowdwise.data.blocks import blocks
-from crowdwise.data.table import Beliefs, Evidence, Floats
+from crowdwise.data.table import Beliefs, Evidence, Floats, Ints
 from crowdwise.models.classes.blocs import Blocs, find_blocs
 from crowdwise.models.classes.confidence import from_confidence
 from crowdwise.models.classes.correction import corrected
@@ -48,7 +48,7 @@ class Blend:
     vote: Floats | None
     taught: Floats | None = None
 
-    def readings(self, some: slice, doubt: float = SHARED_MISTAKES) -> tuple[Floats, Floats]:
+    def readings(self, some: slice | Ints, doubt: float = SHARED_MISTAKES) -> tuple[Floats, Floats]:
         """The log beliefs by the tables and by the vote, if the labels say nothing on a share `doubt`."""
         prior = self.fit.regression.logits[:, some]
         unheard = doubt * normalised(prior[:, :1] if prior.strides[1] == 0 else prior)
@@ -59,7 +59,7 @@ class Blend:
         by_tables = logs(self.fit.from_labels)
         return by_tables, by_tables if self.vote is None else logs(self.vote)
 
-    def logits(self, some: slice, doubt: float = SHARED_MISTAKES) -> Floats:
+    def logits(self, some: slice | Ints, doubt: float = SHARED_MISTAKES) -> Floats:
         by_tables, by_vote = self.readings(some, doubt)
         logits = by_tables + self.say * (by_vote - by_tables) if self.say else by_tables
         return logits if self.taught is None else logits + self.taught[:, some]
@@ -91,7 +91,7 @@ class DependentPosterior(ClassPosterior):
     def _held_out(self) -> Beliefs:
         return cross_fitted(fit_dependent, self.evidence, self.consensus())
 
-    def _heard(self, some: slice) -> Floats:
+    def _heard(self, some: slice | Ints) -> Floats:
         """Without the doubt that no label can remove."""
         return normalised(self.blend.logits(some, doubt=0))
 

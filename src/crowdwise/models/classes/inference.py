@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from crowdwise.data.blocks import added
+from crowdwise.data.blocks import blocks
 from crowdwise.data.table import Bools, Evidence, Floats, Ints
 from crowdwise.models.classes.habits import Habits
 from crowdwise.models.classes.messages import Heard, Messages, Scene
@@ -23,6 +23,10 @@ TOLERANCE = 2e-3
 DRIFT, LEAST_GAIN = 2e-2, 1e-4
 """Or by less than DRIFT, while the mean log chance of a left-out vote gains less than LEAST_GAIN. A sharper
 usual confusion with less skill all round fits about as well, and a large crowd slides that way for long."""
+SAMPLED_EACH = 10
+"""A large crowd starts from a sample of its items, with at least so many votes for the average annotator."""
+LEFT_TO_GO = 5e-3
+"""A large crowd has settled once further passes, shrinking as the last did, would add up to less."""
 FEWEST_TO_LEAD = 5
 """Fewer trusted answers do not choose where the fit starts, for another start can end somewhere else."""
 LEAST_BACKING = 0.25
@@ -40,7 +44,8 @@ def fit_votes(evidence: Evidence, votes: Votes) -> ClassPosterior:
 
 
 def _fitted(evidence: Evidence, votes: Votes, sampled: Bools, gold_leads: bool) -> ClassPosterior:
-    sample = votes.thinned(max(LARGE // 8, len(votes) // 32)) if len(votes) > LARGE else votes
+    wanted = max(LARGE // 4, len(votes) // 32, SAMPLED_EACH * votes.n_annotators)
+    sample = votes.thinned(wanted) if len(votes) > max(LARGE, 2 * wanted) else votes
     if 2 * len(sample) < len(votes):
         return _polished(_fitted(evidence, sample, sampled, gold_leads), votes)
     first = votes if gold_leads else replace(votes, truth=np.full_like(votes.truth, -1))
@@ -64,8 +69,7 @@ def _settled(evidence: Evidence, votes: Votes, messages: Messages) -> ClassPoste
             heard = Heard.of(votes, messages.chance)
         regression = regression.updated(design, heard.beliefs(votes))
         before, beliefs = beliefs, heard.beliefs(votes, regression.logits)
-        still = _moved(before, beliefs) < (DRIFT if fit - fit_before < LEAST_GAIN else TOLERANCE)
-        settled = still and _kept(variance, regression)
+        settled = _still(_moved(before, beliefs), fit - fit_before) and _kept(variance, regression)
     return ClassPosterior(
         evidence, votes, habits, regression, messages.chance, messages.guessed, heard, settled, rounds
     )
@@ -79,17 +83,23 @@ def _polished(start: ClassPosterior, votes: Votes) -> ClassPosterior:
     design = fitting_design(start.evidence.features, votes.seen)
     regression = start.regression.applied(design, len(start.votes.seen))
     messages = from_tables(votes, start.confusion)
-    heard, rounds, settled = Heard.of(votes, messages.chance), 0, False
+    heard, rounds, settled, moved, fit = Heard.of(votes, messages.chance), 0, False, 0.0, 0.0
     beliefs = heard.beliefs(votes, regression.logits)
     habits = counted(votes, start.habits, messages, beliefs)
     while not settled and rounds < MOST_ROUNDS:
         scene = Scene.of(votes, habits, messages.chance, messages.guessed, heard, regression.logits)
-        habits, _ = updated(scene, messages, rounds % PASSES == 0, DAMPING if rounds else 0)
+        fit_before, (habits, fit) = (
+            fit,
+            updated(scene, messages, rounds % PASSES == 0, DAMPING if rounds else 0),
+        )
         del scene, heard
         heard, rounds, variance = Heard.of(votes, messages.chance), rounds + 1, regression.variance
         regression = regression.updated(design, heard.beliefs(votes))
-        moved = _moved(beliefs, beliefs := heard.beliefs(votes, regression.logits))
-        settled = rounds > 1 and moved < DRIFT and _kept(variance, regression)
+        before, moved = moved, _moved(beliefs, beliefs := heard.beliefs(votes, regression.logits))
+        still = _still(PASSES * moved, PASSES * (fit - fit_before)) or moved**2 < LEFT_TO_GO * (
+            before - moved
+        )
+        settled = rounds > 1 and still and _kept(variance, regression)
     settled, rounds = settled and start.converged, rounds + start.iterations
     return ClassPosterior(
         start.evidence, votes, habits, regression, messages.chance, messages.guessed, heard, settled, rounds
@@ -97,8 +107,12 @@ def _polished(start: ClassPosterior, votes: Votes) -> ClassPosterior:
 
 
 def _moved(before: Floats, now: Floats) -> float:
-    size = now.shape[1]
-    return float(np.sqrt(added(lambda some: np.sum((now[:, some] - before[:, some]) ** 2), size) / size))
+    squares = sum(float(np.sum((now[:, some] - before[:, some]) ** 2)) for some in blocks(now.shape[1]))
+    return (squares / now.shape[1]) ** 0.5
+
+
+def _still(moved: float, gain: float) -> bool:
+    return moved < (DRIFT if gain < LEAST_GAIN else TOLERANCE)
 
 
 def _kept(variance: Floats, regression: Regression) -> bool:

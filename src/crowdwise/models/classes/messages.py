@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from crowdwise.data.blocks import blocks
-from crowdwise.data.table import Floats, Ints, picked
+from crowdwise.data.table import Bools, Floats, Ints, picked
 from crowdwise.models.classes.habits import BACKWARDS, FLAWLESS, GUESS, USUAL, Habits
 from crowdwise.models.classes.teams import Block
 from crowdwise.models.classes.votes import Votes, normalised
@@ -31,13 +31,13 @@ class Messages:
     def first(cls, votes: Votes) -> Self:
         shape = votes.n_classes, len(votes)
         stored = np.float16 if len(votes) * votes.n_classes > HUGE else votes.real
-        return cls(np.ones(shape, stored), votes.share.astype(stored), np.zeros(shape, stored))  # type: ignore[arg-type]
+        return cls(np.ones(shape, stored), votes.share.astype(stored), np.zeros(shape, stored))
 
     def tell(self, entries: slice, chance: Floats) -> None:
         self.chance[:, entries] = np.maximum(chance, LEAST_CHANCE) if self.chance.itemsize == 2 else chance
 
 
-def weighed_logs(votes: Votes, chance: Floats, entries: slice) -> Floats:
+def weighed_logs(votes: Votes, chance: Floats, entries: slice | Ints) -> Floats:
     logs = np.log(chance[:, entries], dtype=votes.real)
     if votes.is_split:
         logs *= votes.say[entries].astype(votes.real)
@@ -61,7 +61,7 @@ class Heard:
             if votes.is_split:
                 rows = np.flatnonzero(votes.voice[some])
                 _add(voices, votes.voice[some][rows], picked(logs, rows))
-        return cls(items, voices)  # type: ignore[arg-type]
+        return cls(items, voices)
 
     def logs(self, votes: Votes, logits: Floats | float) -> Floats:
         """Classes x items seen, from their labels, their gold and the `logits` of their features."""
@@ -138,7 +138,7 @@ class Scene:
     ) -> Self:
         return cls(votes, habits, chance, guessed, heard.voices, heard.logs(votes, logits))
 
-    def others(self, entries: slice) -> Floats:
+    def others(self, entries: slice | Ints) -> Floats:
         """Classes x votes: the belief about each one's item, without its voice."""
         votes = self.votes
         logs, own = picked(self.everything, votes.item[entries]), weighed_logs(votes, self.chance, entries)
@@ -161,7 +161,7 @@ class Scene:
         alone = votes.alone[block.alone] - entries.start
         share = votes.share[entries].astype(real) if votes.is_split else None
         blind = self._blind(block, alone, chances) if len(alone) else chances[:, :0]
-        return Look(block, share, others, usual, answer, guessed, chances, alone, blind)  # type: ignore[arg-type]
+        return Look(block, share, others, usual, answer, guessed, chances, alone, blind)
 
     def guess(self, block: Block, guessed: Floats, conformity: Floats) -> Floats:
         """The chance of each vote as a guess, learned without it. `conformity` is of the block's
@@ -192,11 +192,11 @@ class Scene:
         return np.stack([first, chances[GUESS, alone], (common @ self.habits.usual)[answer], right])
 
     @cached_property
-    def _among_alone(self) -> tuple[Floats, Floats]:
+    def _among_alone(self) -> tuple[Floats, Bools]:
         """How common each class is, and whether each annotator's answers suit a backwards one better."""
         votes, common = self.votes, np.zeros(self.votes.n_classes)
         for block in votes.blocks():
             if len(alone := votes.alone[block.alone]):
-                common += self.others(alone).sum(axis=1) / len(votes.alone)  # type: ignore[arg-type]
+                common += self.others(alone).sum(axis=1) / len(votes.alone)
         odds = np.log((1 - common) / (len(common) - 1) / common)[votes.answer[votes.alone]]
-        return common, np.bincount(votes.annotator[votes.alone], odds, votes.n_annotators) > 0  # type: ignore[return-value]
+        return common, np.bincount(votes.annotator[votes.alone], odds, votes.n_annotators) > 0

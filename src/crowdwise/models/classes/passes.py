@@ -69,7 +69,7 @@ def first_messages(votes: Votes) -> Messages:
     """Annotators start out judged by gold alone, which can then overrule a majority that is backwards."""
     habits, messages = Habits.first(votes), Messages.first(votes)
     voices = np.zeros((votes.n_classes, votes.voice.max(initial=0) + 1), votes.real)
-    scene = Scene(votes, habits, messages.chance, messages.guessed, voices, votes.gold.astype(votes.real))  # type: ignore[arg-type]
+    scene = Scene(votes, habits, messages.chance, messages.guessed, voices, votes.gold.astype(votes.real))
     prior, has_gold = expected_skill(votes, habits.shares), votes.has_gold
     for team in votes.teams:
         looks = list(map(scene.look, team))

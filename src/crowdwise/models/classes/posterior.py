@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import entr
 
 from crowdwise.data.blocks import added, blocks
-from crowdwise.data.table import Beliefs, Evidence, Floats
+from crowdwise.data.table import Beliefs, Evidence, Floats, Ints
 from crowdwise.models.classes.habits import (
     FIRST_SHARES,
     MIXES,
@@ -100,7 +100,7 @@ class ClassPosterior:
 
         return self._for_all(doubted)
 
-    def _heard(self, some: slice) -> Floats:
+    def _heard(self, some: slice | Ints) -> Floats:
         """Classes x some of the items seen, from their labels and features."""
         return normalised(self.regression.logits[:, some] + self.from_labels[:, some])
 

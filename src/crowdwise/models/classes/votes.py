@@ -8,7 +8,18 @@ from typing import Self
 import numpy as np
 
 from crowdwise.data.blocks import blocks
-from crowdwise.data.table import Bools, Elsewhere, Evidence, Floats, Gold, Ints, Labels, distinct, total
+from crowdwise.data.table import (
+    Array,
+    Bools,
+    Elsewhere,
+    Evidence,
+    Floats,
+    Gold,
+    Ints,
+    Labels,
+    distinct,
+    total,
+)
 from crowdwise.models.classes.teams import Block, Team, form_teams
 
 IMPOSSIBLE = -1e4
@@ -66,14 +77,15 @@ class Votes:
     def of(cls, evidence: Evidence) -> Self:
         labels, seen, classes = evidence.labels, evidence.seen(), max(evidence.n_classes, 2)
         keys, count = _counted(_keys(labels, seen, classes))
-        annotator, answer, item = columns = np.empty((3, len(keys)), np.int32)
+        columns: Array = np.empty((3, len(keys)), np.int32)
+        annotator, answer, item = columns
         for some in blocks(len(keys)):
             cell = keys[some] // len(seen) if len(seen) else keys[some]
             who = cell // classes
             columns[:, some] = who, cell - who * classes, keys[some] - cell * len(seen)
             keys[some] = who * len(seen) + item[some]
         voice, share = _repeats(keys, count)
-        truth = np.full(len(seen), -1, np.int32)
+        truth: Array = np.full(len(seen), -1, np.int32)
         truth[np.searchsorted(seen, evidence.gold.item)] = evidence.gold.value
         return cls(
             labels, seen, truth, item, annotator, answer, voice, share, share, classes, evidence.elsewhere
@@ -102,7 +114,7 @@ class Votes:
             labels=self.labels.select(np.flatnonzero(chosen[self.labels.item])),
             seen=self.seen[kept],
             truth=self.truth[kept],
-            item=(np.cumsum(kept, dtype=np.int32) - 1)[self.item[rows]],
+            item=(np.cumsum(kept) - 1).astype(self.item.dtype)[self.item[rows]],
             **{name: getattr(self, name)[rows] for name in ("annotator", "answer", "voice", "share", "say")},
         )
 
@@ -140,7 +152,7 @@ class Votes:
     @property
     def voiced_items(self) -> Ints:
         """The item of each voice from 1 on."""
-        items = np.zeros(self.voice.max(initial=0) + 1, np.int32)
+        items = np.zeros(self.voice.max(initial=0) + 1, self.item.dtype)
         items[self.voice] = self.item
         return items[1:]
 
@@ -177,7 +189,7 @@ class Votes:
 
     def answers_of(self, gold: Gold) -> Ints:
         """For each item seen, its answer in `gold`, or −1."""
-        answers = np.full(len(self.seen), -1, np.int32)
+        answers = np.full_like(self.truth, -1)
         answers[np.searchsorted(self.seen, gold.item)] = gold.value
         return answers
 
@@ -224,13 +236,13 @@ def _counted(keys: Ints) -> tuple[Ints, Ints]:
     return (np.delete(keys, again) if len(again) else keys), again - np.arange(len(again))
 
 
-def _repeats(pairs: Ints, further: Ints) -> tuple[Ints, Floats]:
+def _repeats(pairs: Ints, further: Ints) -> tuple[Array, Floats]:
     """Each entry's voice and share, from its pair of annotator and item."""
     ordered = np.sort(pairs)
     repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
     del ordered
     if not len(repeated):
-        return np.broadcast_to(np.int32(0), len(pairs)), np.broadcast_to(1.0, len(pairs))  # type: ignore[return-value]
+        return np.broadcast_to(np.int32(0), len(pairs)), np.broadcast_to(1.0, len(pairs))
     voice, share = np.zeros(len(pairs), np.int32), np.ones(len(pairs))
     for some in blocks(len(pairs)):
         at = repeated.searchsorted(pairs[some]).clip(max=len(repeated) - 1)
@@ -238,4 +250,4 @@ def _repeats(pairs: Ints, further: Ints) -> tuple[Ints, Floats]:
     rows = np.flatnonzero(voice)
     np.add.at(share, further[voice[further] > 0], 1)
     share[rows] /= np.bincount(voice[rows], share[rows])[voice[rows]]
-    return voice, share  # type: ignore[return-value]
+    return voice, share

@@ -27,7 +27,7 @@ class Candidates:
         size, gold = votes.n_classes, np.flatnonzero(votes.has_gold)
         keys = np.append(votes.item.astype(np.int64) * size + votes.answer, gold * size + votes.truth[gold])
         keys, named, count = distinct(keys)
-        seconded = total(votes.annotator, 1.0 * (count[named[: len(votes)]] > 1), votes.n_annotators)
+        seconded = total(votes.annotator, np.minimum(count - 1.0, 1)[named[: len(votes)]], votes.n_annotators)
         trust = (seconded + 1) / (np.bincount(votes.annotator, minlength=votes.n_annotators) + 2)
         backing = total(named, np.append(votes.say * trust[votes.annotator], np.full(len(gold), np.inf)), 0)
         item = keys // size

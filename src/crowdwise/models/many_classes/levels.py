@@ -9,7 +9,7 @@ KNOWN, LURED, GUESSED = range(3)
 KNOWS = np.array([0, 0.1, 0.25, 0.4, 0.52, 0.63, 0.73, 0.82, 0.89, 0.94, 0.98])
 FIRST_KNOWS = np.array([0.08, 0.02, 0.04, 0.07, 0.09, 0.12, 0.15, 0.16, 0.13, 0.09, 0.05])
 """The levels of knowing, and their expected shares among annotators."""
-LURES = np.array([0.01, 0.3, 0.6, 0.9])
+LURES = np.array([0.01, 0.25, 0.5])
 """The share of the other answers that go to the lure."""
 FIRST_SHARES = np.outer(FIRST_KNOWS, np.full(len(LURES), 1 / len(LURES))).ravel()
 FINE_KNOWS = np.append(0, np.arange(0.0025, 1, 0.005))

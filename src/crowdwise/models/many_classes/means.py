@@ -35,7 +35,10 @@ def by_means(
     items = np.broadcast_to(np.arange(size), classes.shape)
     weights = csr_array((own.ravel(), (classes.ravel(), items.ravel())), (count + 1, size))
     centre, counts = own.sum(axis=0) @ features / max(own.sum(), 1), weights.sum(axis=1)
-    axes, between = _axes(features - centre, weights)
+    # The items that calibrate the predictions have no part in choosing the axes.
+    tried = np.arange(0, size, max(size // TRIED, 4))
+    rest = np.delete(np.arange(size), tried)
+    axes, between = _axes(features[rest] - centre, weights[:, rest])
     rows = (features - centre) @ axes
     sums = weights @ rows
     means = sums * between / (counts[:, None] * between + 1)
@@ -54,7 +57,6 @@ def by_means(
         logs = np.vstack([np.log(shares[:-1, some] + 1e-300) + sharpness * near[0], rest])
         return np.exp(np.maximum(logs - logsumexp(logs, axis=0), -200)) * (shares[:, some] > 0)
 
-    tried = np.arange(0, size, max(size // TRIED, 1))
     near = nearness(tried)
 
     def loss(sharpness: float) -> float:

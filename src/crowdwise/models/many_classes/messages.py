@@ -64,13 +64,24 @@ def left_out(votes: Votes, candidates: Candidates, expected: Expected, messages:
             voice > 0, picked(voices, voice), messages[:, None, some] * (np.arange(slots)[:, None] == slot)
         )
         before, column = expected.select(item), np.arange(len(item))
-        joint = with_gold(before, votes.truth[item]).joint(picked(said, item) - own)
+        joint = _with_gold(before, votes.truth[item]).joint(picked(said, item) - own)
         belief = joint.sum(axis=1)
         found[:2, some] = (slot < slots) * np.stack([belief[slot, column], joint.sum(axis=0)[slot, column]])
         found[2, some] = np.abs(belief - before.prior).sum(axis=0) / 2
     return found
 
 
-def with_gold(expected: Expected, truth: Ints) -> Expected:
+def believed(expected: Expected, truth: Ints, said: Floats) -> tuple[Floats, Floats]:
+    """Of each item's class, and of each pair of its candidates as class and lure."""
+    beliefs, pairs = np.empty(expected.prior.shape), np.empty(expected.lures.shape)
+    for some in slices(len(truth), 8 * len(beliefs) ** 2):
+        joint = _with_gold(expected.select(np.arange(*some.indices(len(truth)))), truth[some]).joint(
+            said[..., some]
+        )
+        beliefs[:, some], pairs[..., some] = joint.sum(axis=1), joint[:-1, :-1]
+    return beliefs, pairs
+
+
+def _with_gold(expected: Expected, truth: Ints) -> Expected:
     prior = np.where(truth >= 0, np.eye(len(expected.prior), 1), expected.prior)
     return Expected(prior, expected.lures, expected.stray)

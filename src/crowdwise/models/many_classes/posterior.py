@@ -13,6 +13,7 @@ from crowdwise.models.classes.posterior import misled_share
 from crowdwise.models.classes.regression import SoftmaxPredictor
 from crowdwise.models.classes.votes import Votes, normalised
 from crowdwise.models.many_classes.candidates import Candidates
+from crowdwise.models.many_classes.crowd import Crowd
 from crowdwise.models.many_classes.levels import FINE_KNOWS, FIRST_KNOWS, KNOWS, LURES, mixes, quality
 from crowdwise.models.posterior import INTERVAL, NO_SECOND_LABEL, Report
 
@@ -22,23 +23,22 @@ class ManyPosterior:
     """`prior` and `heard` are each seen item's beliefs before and after its labels, without its gold. They
     have a row for each candidate, and one for all the other classes.
 
-    `others` is of `messages.left_out`. A vote's likelihood comes from its `chances` over its `blind` ones.
+    `others` is of `messages.left_out`.
     """
 
     evidence: Evidence
     votes: Votes
     blocs: Blocs
     candidates: Candidates
+    crowd: Crowd
     predictor: SoftmaxPredictor
     prevalence: Floats
     prior: Floats
     heard: Floats
     others: Floats
-    chances: Floats
-    blind: Floats
-    skill: Floats
     worth: Floats | None
-    settling: Report
+    converged: bool
+    iterations: int
 
     def consensus(self) -> Beliefs:
         return self.of_items(np.arange(len(self.evidence.features)))
@@ -93,12 +93,12 @@ class ManyPosterior:
     @property
     def knowing(self) -> Floats:
         """KNOWS x annotators: the chance of each."""
-        return self.skill.reshape(len(KNOWS), len(LURES), -1).sum(axis=1)
+        return self.crowd.skill.reshape(len(KNOWS), len(LURES), -1).sum(axis=1)
 
     def _fine_knows(self) -> Floats:
         """FINE_KNOWS x annotators. A newcomer is taken to be like the annotators met so far."""
         votes, count = self.votes, self.votes.answer_counts.sum(axis=1)
-        lures = LURES @ self.skill.reshape(len(KNOWS), len(LURES), -1).sum(axis=0)
+        lures = LURES @ self.crowd.skill.reshape(len(KNOWS), len(LURES), -1).sum(axis=0)
         near = np.exp(-0.5 * ((FINE_KNOWS[:, None] - KNOWS) / 0.07) ** 2)
         near *= (FINE_KNOWS[:, None] > 0) == (KNOWS > 0)
         prior = near / near.sum(axis=0) @ (self.knowing @ (count / (count + 10)) + FIRST_KNOWS)
@@ -108,7 +108,7 @@ class ManyPosterior:
             for block in votes.blocks():
                 own, some = block.annotators.spread(mix[:, block.annotators.keys], np.float64), block.entries
                 chance, blind = (
-                    np.einsum("al,al->l", own, one[:, some]) for one in (self.chances, self.blind)
+                    np.einsum("al,al->l", own, one[:, some]) for one in (self.crowd.chances, self.crowd.blind)
                 )
                 fits[level, block.annotators.keys] += block.annotators.sums(
                     np.log(chance / blind) * votes.share[some]
@@ -120,4 +120,4 @@ class ManyPosterior:
         unchecked = (
             not len(self.evidence.gold) and len(self.votes) and len(self.votes.alone) == len(self.votes)
         )
-        return Report(self.settling.converged, self.settling.iterations, (NO_SECOND_LABEL,) * bool(unchecked))
+        return Report(self.converged, self.iterations, (NO_SECOND_LABEL,) * bool(unchecked))
