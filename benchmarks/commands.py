@@ -29,6 +29,7 @@ from crowdwise.campaign.storage.codec import encode
 SMALL, PER_ITEM, ANNOTATORS, CLASSES, BATCH = 3_000, 5, 100, list("abcd"), 100
 CASES = [f"{task}-{way}" for task in ("class", "number") for way in ("told", "imported", "guarantee")]
 USUAL = ["class-told", "number-imported"]
+ROWS = "tell", "status", "status --json", "status after tell", "status, no cache", "ask", "first opening"
 COMMAND = [sys.executable, "-m", "crowdwise"]
 
 
@@ -118,7 +119,7 @@ def timed(*command: object) -> tuple[float, str]:
 
 
 def measure(path: Path, crowd: Crowd, repeats: int) -> dict[str, float]:
-    """Commands that fit a model run once less than the others."""
+    """`ask` runs once less than the others, and what needs a state that it ends only once."""
     times: dict[str, list[float]] = {}
 
     def run(name: str, *command: object) -> str:
@@ -126,19 +127,22 @@ def measure(path: Path, crowd: Crowd, repeats: int) -> dict[str, float]:
         times.setdefault(name, []).append(seconds)
         return printed
 
+    def tell(rows: pd.DataFrame) -> None:
+        rows.to_csv(path.with_suffix(".csv"), index=False)
+        run("tell", *COMMAND, "tell", path, path.with_suffix(".csv"))
+
     run("first opening", *COMMAND, "ask", path, "--open")
     for _ in range(max(repeats - 1, 1)):
         sheet = crowd.filled(run("ask", *COMMAND, "ask", path, "-n", 20))
-        sheet[repeats:].to_csv(rest := path.with_suffix(".csv"), index=False)
-        run("tell", *COMMAND, "tell", path, rest)
-    sheet.to_csv(rest, index=False)
-    run("tell", *COMMAND, "tell", path, rest)
-    fresh = run("status, changed", *COMMAND, "status", path)
+        tell(sheet[:10])
+    fresh = run("status, no cache", *COMMAND, "status", path)
     for _ in range(repeats):
         run("import pandas", sys.executable, "-c", "import pandas")
         if run("status", *COMMAND, "status", path) != fresh:
             sys.exit("The cached status differs from the one that was worked out.")
         run("status --json", *COMMAND, "status", path, "--json")
+    tell(sheet[10:])
+    run("status after tell", *COMMAND, "status", path)
     return {name: min(seconds) for name, seconds in times.items()}
 
 
@@ -163,10 +167,10 @@ def main() -> None:
             pandas = min(small.pop("import pandas"), large.pop("import pandas"))
             cache = megabytes(*Path(f"{path}-cache").iterdir())
             print(f"\n{case}: import pandas {pandas:.2f} s. Large file {megabytes(path)}, its cache {cache}.")
-            print(f"{'CPU seconds':16}{SMALL:>10,}{'/ pandas':>10}{options.labels:>12,}{'/ small':>10}")
-            for name in ("tell", "status", "status --json", "status, changed", "ask", "first opening"):
+            print(f"{'CPU seconds':18}{SMALL:>10,}{'/ pandas':>10}{options.labels:>12,}{'/ small':>10}")
+            for name in ROWS:
                 one, other = small[name], large[name]
-                print(f"{name:16}{one:10.2f}{one / pandas:10.2f}{other:12.2f}{other / one:10.2f}", flush=True)
+                print(f"{name:18}{one:10.2f}{one / pandas:10.2f}{other:12.2f}{other / one:10.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """`status` says the same from its cache as from a fit, and never what has ceased to be true."""
 
+import json
 import shutil
 import time
 from datetime import timedelta
@@ -86,3 +87,38 @@ def test_a_change_an_erasure_the_clock_or_damage_is_noticed(run, fits, monkeypat
         assert (gone in shown[0], fits) == (False, [1])
     file.write_bytes(file.read_bytes().replace(b"Progress", b"Progres_"))
     assert (both(run, location), fits) == (shown, [1, 1])
+
+
+@pytest.mark.parametrize(
+    ("change", "kept"),
+    [
+        (lambda job: job.tell(job.ask(1, PEOPLE[0])[0].id, "1"), True),
+        (lambda job: [job.tell(one.id, "1") for one in job.ask(6, PEOPLE[0])], False),
+        (lambda job: job.tell(job.ask(1, "person-eva")[0].id, "1"), False),
+        (lambda job: job.add_gold({0: "1"}), False),
+        (lambda job: job.pause(PEOPLE[0]), False),
+        (lambda job: job.stop_at(0.1), False),
+    ],
+    ids=["one answer", "many answers", "an expert's", "gold", "a pause", "a wanted error"],
+)
+def test_a_large_campaigns_estimates_outlast_a_few_answers_and_say_so(run, fits, monkeypatch, change, kept):
+    monkeypatch.setattr("crowdwise.campaign.overview.LARGE", 90)
+    monkeypatch.setattr("crowdwise.campaign.overview.FEW", 0.05)
+    start("job.db", "class")
+    run("add job.db --expert person-eva")
+    before = json.loads(run("status job.db --json").out)
+    with Campaign.open("job.db") as job:
+        change(job)
+    fits.clear()
+    shown = json.loads(run("status job.db --json").out)
+    assert (not fits, any("when there were 90 labels" in note for note in shown["notes"])) == (kept, kept)
+    if kept:
+        shutil.rmtree("job.db-cache")
+        fresh = json.loads(run("status job.db --json").out)
+        assert shown["estimated_error"] == before["estimated_error"] != fresh["estimated_error"]
+        assert of_the_moment(shown) == of_the_moment(fresh) != of_the_moment(before)
+
+
+def of_the_moment(status):
+    people = [(one["labels"], one["earned"]) for one in status["annotators"]]
+    return people, [status[name] for name in ("labels", "labelled", "pending", "spent", "reserved", "free")]

@@ -9,7 +9,7 @@ from crowdwise.campaign.journal import Journal
 from crowdwise.campaign.model import loss_of
 from crowdwise.campaign.money.account import ZERO
 from crowdwise.campaign.money.amounts import tidy
-from crowdwise.campaign.progress import Progress, together, with_names
+from crowdwise.campaign.progress import Progress, labelled, together, with_names
 from crowdwise.campaign.state import State
 from crowdwise.planning.forecast import along_curve, estimated_error
 
@@ -58,7 +58,7 @@ def anonymous_progress(journal: Journal, state: State) -> Progress:
         task=state.task.name,
         goal=settings.goal,
         items=labels.n_items,
-        labelled=int(np.count_nonzero(np.delete(labels.per_item(), list(state.withdrawn)))),
+        labelled=labelled(state),
         estimated_error=error,
         wanted_error=state.wanted_error,
         history=history,

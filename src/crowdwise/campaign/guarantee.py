@@ -9,6 +9,7 @@ import pandas as pd
 from crowdwise.assurance.guarantee import allowed_wrong
 from crowdwise.campaign import walk
 from crowdwise.campaign.arguments import positive
+from crowdwise.campaign.columns import taken
 from crowdwise.campaign.journal import Journal
 from crowdwise.campaign.state import State
 from crowdwise.campaign.storage import records
@@ -102,11 +103,16 @@ def _most_wrong(state: State) -> int:
 
 def _answers_by_expert(state: State) -> dict[str, int]:
     """Of those who have any, or else of all: nobody's name goes on a claim in which they had no part."""
-    labels = state.labels()
-    counts = {
-        str(state.annotators[k].id): len(np.unique(labels.item[labels.annotator == k]))
-        for k in sorted(state.experts)
-    }
+    own = state.question
+
+    def items(code: int) -> int:
+        asked = taken(state.annotators[code].requests)
+        told = state.requests.pairs(asked[own.answers.requests.holds(asked)]).item
+        return len(
+            np.unique(np.concatenate([told, *(one.item[one.annotator == code] for one in own.imported)]))
+        )
+
+    counts = {str(state.annotators[code].id): items(code) for code in sorted(state.experts)}
     return {name: count for name, count in counts.items() if count} or counts
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 
 from crowdwise.assurance.agreement import Agreement
@@ -62,6 +63,10 @@ class Progress:
     forecasts: tuple[Forecast, ...] = ()
     target: Id | None = None
     questions: Mapping[str, "Progress"] = field(default_factory=dict)
+
+
+def labelled(state: State) -> int:
+    return int(np.count_nonzero(np.delete(state.labels().per_item(), list(state.withdrawn))))
 
 
 def with_names(anonymous: Progress, state: State) -> Progress:

@@ -30,6 +30,7 @@ _EVIDENCE = (
 )
 _TRAFFIC = records.Asked, records.Answered, records.Closed, records.CallsBegun, records.CallsEnded
 """The records of which a journal can have millions."""
+_ROUTINE = *_TRAFFIC, records.ErrorEstimated, records.ToppedUp, records.LinkSet, records.Synced, records.Paid
 
 
 def apply(state: State, record: records.Record) -> None:
@@ -129,6 +130,8 @@ def apply(state: State, record: records.Record) -> None:
         case records.CallsEnded():
             _end_calls(state, record)
     state.position += 1
+    if not isinstance(record, _ROUTINE):
+        state.routine_from = state.position
     state.revision += isinstance(record, _EVIDENCE) or getattr(record, "state", None) == "withdrawn"
 
 

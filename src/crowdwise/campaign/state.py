@@ -93,6 +93,7 @@ class QuestionState:
 
 class State:
     """`position` counts the records applied, and `revision` those that changed what a model would see.
+    From the position `routine_from` on, there have only been requests, their answers and the like.
 
     Ids are matched as text, because a sheet gives back the item 7 as "7".
 
@@ -106,7 +107,7 @@ class State:
     account: Account
 
     def __init__(self) -> None:
-        self.index = self.position = self.revision = 0
+        self.index = self.position = self.revision = self.routine_from = 0
         self.records: dict[int, records.Record] = {}
         """By position, at least those that other attributes hold whole."""
         self.stock: list[records.ItemsAdded] = []

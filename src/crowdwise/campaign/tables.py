@@ -44,12 +44,7 @@ def annotators(journal: Journal) -> pd.DataFrame:
 
 
 def qualities(journal: Journal, state: State) -> pd.DataFrame:
-    """The columns of `annotators` that `status` shows."""
-    done = [describe(state, code) for code in range(len(state.annotators))]
-    figures = _figures(journal, state)[["labels", *_QUALITY]]
-    return figures.assign(
-        standing=[one.standing for one in done], earned=np.array([one.earned for one in done], object)
-    )
+    return _figures(journal, state)[_QUALITY]
 
 
 def _figures(journal: Journal, state: State) -> pd.DataFrame:

@@ -174,6 +174,8 @@ def _annotator_lines(people: "pd.DataFrame") -> list[str]:
     ranked = ranked.sort_values("quality", ascending=False, kind="stable")
     if ranked.empty:
         return []
+    hidden = len(ranked) - 2 * _EACH_END
+    ranked = ranked.iloc[[*range(_EACH_END), *range(-_EACH_END, 0)]] if hidden > 1 else ranked
     rows = [
         (
             str(name),
@@ -184,8 +186,8 @@ def _annotator_lines(people: "pd.DataFrame") -> list[str]:
         )
         for name, row in ranked.iterrows()
     ]
-    if len(rows) > 2 * _EACH_END + 1:
-        rows[_EACH_END:-_EACH_END] = [(f"({len(rows) - 2 * _EACH_END:,} more)", "", "", "", "")]
+    if hidden > 1:
+        rows.insert(_EACH_END, (f"({hidden:,} more)", "", "", "", ""))
     head = "annotator", "labels", "quality (interval)", "earned", "standing"
     return ["", "Annotators with labels, from the best to the worst:", *_columns([head, *rows])]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crowdwise.data.table import Bools, Evidence, Floats, Gold, Ints, Labels
+from crowdwise.data.table import Bools, Evidence, Floats, Gold, Ints, Labels, distinct
 from crowdwise.models.published.inference import fit_published
 from crowdwise.pay.classes import check_classes
 from crowdwise.pay.readings import check_in_groups
@@ -91,6 +91,12 @@ def _assessed(found: Verdict, new: Ints, evidence: Evidence, band: Band, unpaid:
 def _judged(checks: Checks, labels: Labels, unpaid: Bools, gold: Gold) -> tuple[Verdict, Ints]:
     """The verdict, and how many of each annotator's unpaid labels were checked."""
     size = labels.n_annotators
-    new = np.isin(checks.item * size + checks.annotator, (labels.item * size + labels.annotator)[unpaid])
+    new = _among(checks.item * size + checks.annotator, (labels.item * size + labels.annotator)[unpaid])
     on_gold = np.isin(checks.item, gold.item) & np.logical_not(checks.excused)
     return verdict(checks, [on_gold, new]), np.bincount(checks.annotator[new], minlength=size)
+
+
+def _among(keys: Ints, listed: Ints) -> Bools:
+    """`np.isin` for keys that are 0 or more, which on a million of them takes a tenth of the time."""
+    every, place, _ = distinct(np.append(keys, listed))
+    return (np.bincount(place[len(keys) :], minlength=len(every)) > 0)[place[: len(keys)]]
