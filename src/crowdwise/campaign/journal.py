@@ -177,7 +177,8 @@ class Journal:
     def _save(self) -> None:
         if not self._writing and _size(self._state) > self._saved + LONGEST_TAIL:
             self._saved = _size(self._state)
-            snapshot.save(self._state, self.store)
+            with suppress(TypeError):  # A state that it refuses is only slower to open.
+                snapshot.save(self._state, self.store)
 
 
 def _size(state: State) -> int:

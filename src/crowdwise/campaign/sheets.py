@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from crowdwise.campaign.answers import Receipt, Rows, number_of, record_all
@@ -139,7 +140,7 @@ def _requests_of(state: State, sheet: pd.DataFrame, where: str) -> list[int]:
                         f"are whole. To go by the request alone, remove the column {role}."
                     )
         else:
-            by_pair = by_pair or _by_pair(state, names)
+            by_pair = by_pair or _by_pair(state, names, sheet.astype(object).get(_roles(state)[0], ()))
             pair = tuple(str(given.get(role, "")) for role in _roles(state))
             if (request := by_pair.get(pair, -1)) < 0:
                 about = " on the left of ".join(map(shown, pair[:-1]))
@@ -151,9 +152,12 @@ def _requests_of(state: State, sheet: pd.DataFrame, where: str) -> list[int]:
     return requests
 
 
-def _by_pair(state: State, names: list[str]) -> dict[tuple[str, ...], int]:
-    """By the ids themselves, and as a file gives them back where that fits only one request."""
-    exact = {_named(state, names, asked): request for request, asked in enumerate(state.requests)}
+def _by_pair(state: State, names: list[str], items: Iterable[object]) -> dict[tuple[str, ...], int]:
+    """The requests of these items, by the ids themselves, and as a file gives them back where that fits only
+    one request."""
+    given = {"", *(_as_read(str(item)) for item in items)}
+    wanted = np.array([_as_read(name) in given for name in names])[state.requests.pairs().item]
+    exact = {_named(state, names, state.requests[k]): k for k in np.flatnonzero(wanted).tolist()}
     read = [tuple(map(_as_read, cells)) for cells in exact]
     times = Counter(read)
     return {pair: r for pair, r in zip(read, exact.values(), strict=True) if times[pair] == 1} | exact

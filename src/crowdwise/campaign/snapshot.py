@@ -94,6 +94,8 @@ def packed(state: State) -> Cached:
                 return ["decimal", str(value)]
             case np.generic():
                 return plain(value.item())
+            case str() | int() | float():  # Such as the member of an enum, which JSON writes as its value.
+                return value
             case array():
                 arrays.append(value)
                 return ["array", len(arrays) - 1]

@@ -8,7 +8,7 @@ import re
 import secrets
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -18,6 +18,7 @@ from crowdwise.campaign.storage.codec import decode, encode
 from crowdwise.campaign.storage.databases import Connection, Database, database_at
 from crowdwise.campaign.storage.records import Record, Settings
 from crowdwise.campaign.storage.store import NAMING
+from crowdwise.data.progress import progress
 from crowdwise.data.table import Id
 from crowdwise.errors import CrowdwiseError, InputError, note
 
@@ -93,7 +94,15 @@ class SqlStore:
             raise self._damaged("it has no settings or no items")
         if end > start:
             self._refuse_if_replaced()
+            quiet = nullcontext(lambda done, total: None)
+            with progress("Reading the campaign") if end - start > AT_ONCE else quiet as update:
+                yield from self._records(start, end, names, update)
+
+    def _records(
+        self, start: int, end: int, names: dict[int, str], update: Callable[[int, int], None]
+    ) -> Iterator[Record]:
         for first in range(start, end, AT_ONCE):
+            update(first - start, end - start)
             wanted = range(first, min(first + AT_ONCE, end))
             rows = self._run(f"{_ROWS} WHERE position BETWEEN ? AND ?", first, wanted[-1])
             stored = {position: row for position, *row in rows}
