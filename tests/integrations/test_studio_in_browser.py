@@ -103,3 +103,13 @@ def test_several_questions(studio, page, start):
         typing(page, "1.02", "label_2")()  # 1 and 2 are also the keys of the choices.
 
     assert answered(studio, page, campaign, [both]) == ["delivery", 1.02]
+
+
+def test_one_of_two_thousand_classes_is_found_by_searching(studio, page, start):
+    def choose():
+        page.get_by_placeholder("Search").fill("ind 1234")
+        expect(page.locator("input[name='kind 7']")).to_be_hidden(timeout=90_000)
+        ticking(page, "kind 1234")()
+
+    campaign = start(1, task="class", classes=[f"kind {k}" for k in range(2000)], policy="random")
+    assert answered(studio, page, campaign, [choose]) == ["kind 1234"]

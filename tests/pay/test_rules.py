@@ -196,3 +196,28 @@ def test_with_a_target_another_honest_reading_is_paid_and_noise_is_not():
     found = assess(Evidence(blank.features, labels, n_classes=2, target=0))
     assert found.share[:11].min() > 0.9
     assert found.share[11] == 0
+
+
+def test_listing_only_the_answers_given_matches_a_table_of_all_classes():
+    rng, size, count = np.random.default_rng(0), 5, 40
+    prevalence, who = rng.dirichlet(np.ones(count)), rng.integers(size - 1, size=90)
+    answer, share, support = rng.integers(count, size=90), rng.choice([0.5, 1], 90), rng.random(90)
+    checks = classes.ClassChecks(np.arange(90), who, answer, share, support, prevalence, size)
+    guessed, imagined = share, classes.IMAGINED_GUESSES * prevalence
+    for skill, fit, quality in zip(classes.SKILLS, *checks.weigh(np.ones(90, bool)), strict=True):
+        for _ in range(classes.ROUNDS):
+            guess = np.tile(imagined, (size, 1))
+            np.add.at(guess, (who, answer), guessed)
+            guess /= guess.sum(axis=1, keepdims=True)
+            chance = skill * support + (1 - skill) * guess[who, answer]
+            guessed = share * (1 - skill) * guess[who, answer] / chance
+        joint = prevalence[:, None] * (skill * np.eye(count) + (1 - skill) * guess[:, None])
+        shared = (
+            entropy(joint.sum(axis=1), axis=1)
+            + entropy(prevalence)
+            - entropy(joint.reshape(size, -1), axis=1)
+        )
+        np.testing.assert_allclose(
+            fit, np.bincount(who, share * np.log(chance), size) + np.log(guess) @ imagined
+        )
+        np.testing.assert_allclose(quality, shared / entropy(prevalence), atol=1e-12)

@@ -66,6 +66,7 @@ def tell(
     label_column: LabelColumn = None,
 ) -> None:
     """Record a sheet of answers: all its rows, or none."""
+    from crowdwise.data.names import listed
     from crowdwise.workflows.additions import tell_file
 
     with cw.Campaign.open(location) as campaign:
@@ -79,5 +80,5 @@ def tell(
         others = "".join(f", {count:,} {what}" for what, count in rest.items() if count)
         say(f"Recorded {counted(receipt.new, 'new label')}{others}.")
         if classes:
-            say(f"Note: New classes: {', '.join(map(repr, classes))}. --correct replaces a misspelt answer.")
+            say(f"Note: New classes: {listed(classes)}. --correct replaces a misspelt answer.")
         say(*money_lines(campaign.status()))

@@ -87,7 +87,7 @@ def _names_another(rest: str, words: str, task: Task) -> bool:
         else [
             name
             for name in (str(one).casefold() for one in task.choices)
-            if rest and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", rest)
+            if rest and name in rest and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", rest)
         ]
     )
     return not set(named) <= {words.casefold()}
@@ -102,7 +102,12 @@ def coded(answer: object, task: Task) -> float | list[float]:
 
 def _coded(answer: object, task: Task) -> float | list[float]:
     label = (closed := task.closed()).from_judge(answer)
-    return closed.encode(pd.Series([label], dtype=object), "The answer").tolist()[0]
+    code = closed.plain_code(label)
+    return (
+        code
+        if code is not None
+        else closed.encode(pd.Series([label], dtype=object), "The answer").tolist()[0]
+    )
 
 
 _coded_text = lru_cache(1024)(_coded)

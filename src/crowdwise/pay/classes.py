@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import entr
 
-from crowdwise.data.table import Bools, Evidence, Floats, Gold, Ints, Labels, total
+from crowdwise.data.table import Bools, Evidence, Floats, Gold, Ints, Labels, distinct, total
 from crowdwise.models.classes.blocs import find_blocs
 from crowdwise.models.classes.inference import fit_votes
 from crowdwise.models.classes.posterior import ClassPosterior
@@ -43,26 +43,45 @@ class ClassChecks:
         So agreeing with the others by always giving the commonest class shows no skill.
         """
         who, share, support = self.annotator[rows], self.share[rows], self.support[rows]
-        shape = self.n_annotators, len(self.prevalence)
-        cell, imagined = who * shape[1] + self.answer[rows], IMAGINED_GUESSES * self.prevalence
+        size, classes = self.n_annotators, len(self.prevalence)
+        # Only the answers that someone has given are listed. The others have just their imagined guesses.
+        cells, cell, _ = distinct(who * classes + self.answer[rows])
+        (owner, answer), imagined = np.divmod(cells, classes), IMAGINED_GUESSES * self.prevalence
         guessed, fits, qualities = share, [], []
         for skill in SKILLS:
             for _ in range(ROUNDS):
-                guess = total(cell, guessed, shape[0] * shape[1]).reshape(shape) + imagined
-                guess /= guess.sum(axis=1, keepdims=True)
-                blind = (1 - skill) * guess.ravel()[cell]
+                counts = total(cell, guessed, len(cells))
+                mass = total(owner, counts, size) + imagined.sum()
+                guess = (counts + imagined[answer]) / mass[owner]
+                blind = ((1 - skill) * guess)[cell]
                 chance = skill * support + blind
                 guessed = share * blind / chance
-            fits.append(total(who, share * np.log(chance), shape[0]) + np.log(guess) @ imagined)
-            qualities.append(quality(skill, guess, self.prevalence))
+            of_imagined = total(owner, imagined[answer] * np.log1p(counts / imagined[answer]), size)
+            of_imagined += imagined @ np.log(imagined) - imagined.sum() * np.log(mass)
+            fits.append(total(who, share * np.log(chance), size) + of_imagined)
+            qualities.append(quality(skill, self.prevalence, IMAGINED_GUESSES / mass, owner, answer, guess))
         return np.array(fits), np.array(qualities)
 
 
-def quality(skill: float, guess: Floats, prevalence: Floats) -> Floats:
-    """The mutual information of answer and class over the class entropy, for each way of guessing."""
-    blind = (1 - skill) * guess
-    given_class = entr(blind).sum(axis=1) + (entr(skill + blind) - entr(blind)) @ prevalence
-    return np.maximum(entr(skill * prevalence + blind).sum(axis=1) - given_class, 0) / entr(prevalence).sum()
+def quality(
+    skill: float, prevalence: Floats, scale: Floats, owner: Ints, answer: Ints, guess: Floats
+) -> Floats:
+    """The mutual information of answer and class over the class entropy, for each annotator.
+
+    Their way of guessing is the prevalence times their `scale`, except that an `owner` gives an `answer` with
+    the chance `guess`.
+    """
+
+    def term(blind: Floats, usual: Floats) -> Floats:
+        return entr(skill * usual + blind) - (1 - usual) * entr(blind) - usual * entr(skill + blind)
+
+    entropy, level, usual = entr(prevalence), (1 - skill) * scale, prevalence[answer]
+    # The sum of `term` over all the classes, by entr(a b) = a entr(b) + b entr(a).
+    shared = (skill + level) * entropy.sum() + entr(skill + level) * prevalence.sum()
+    shared -= level * (entropy @ (1 - prevalence)) + entr(level) * (prevalence @ (1 - prevalence))
+    shared -= entr(skill + np.outer(level, prevalence)) @ prevalence
+    shared += total(owner, term((1 - skill) * guess, usual) - term(level[owner] * usual, usual), len(scale))
+    return np.maximum(shared, 0) / entropy.sum()
 
 
 def check_classes(evidence: Evidence) -> ClassChecks:

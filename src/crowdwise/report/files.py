@@ -1,14 +1,14 @@
 """The files of findings that `fit` and `export` both write."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from crowdwise.assurance.findings import to_audit
+from crowdwise.assurance.findings import Findings, to_audit
 from crowdwise.assurance.sample import audit_order
 from crowdwise.data.questions import stacked
 from crowdwise.errors import InputError, note, notes_to
@@ -22,6 +22,9 @@ from crowdwise.report.results import ByQuestion, Results
 
 TO_AUDIT = "to_audit.csv"
 FILES = (TO_AUDIT, "summary.json", "shares.csv", "probabilities.csv", "suspects.csv")
+ALL_LISTED, LIKELIEST = 100, 10
+"""With more classes than the first, probabilities.csv has only so many for each item, the likeliest first."""
+AT_ONCE = 100
 
 
 def findings_tables(results: Results) -> dict[str, pd.DataFrame]:
@@ -32,14 +35,28 @@ def findings_tables(results: Results) -> dict[str, pd.DataFrame]:
         "suspects": found.suspects(),
     }
     if classes:
-        tables["probabilities"] = pd.DataFrame(
-            {
-                "item": found.ids[found.labelled].repeat(len(classes)),
-                "class": np.tile(np.array(classes, object), len(found.labelled)),
-                "probability": found.beliefs[found.labelled, : len(classes)].ravel(),
-            }
-        )
+        tables["probabilities"] = _probabilities(found, classes)
     return tables
+
+
+def _probabilities(found: Findings, classes: Sequence[object]) -> pd.DataFrame:
+    items, size = found.labelled, len(classes)
+    if size <= ALL_LISTED:
+        columns = np.tile(np.arange(size), (len(items), 1))
+    else:
+        columns = np.empty((len(items), LIKELIEST), np.int64)
+        for first in range(0, len(items), AT_ONCE):
+            beliefs = found.beliefs[items[first : first + AT_ONCE], :size]
+            for place in range(LIKELIEST):  # Unlike a partition, it gives a tie to the first class.
+                columns[first : first + AT_ONCE, place] = best = beliefs.argmax(axis=1)
+                beliefs[np.arange(len(best)), best] = -1
+    return pd.DataFrame(
+        {
+            "item": found.ids[items].repeat(columns.shape[1]),
+            "class": np.array(classes, object)[columns.ravel()],
+            "probability": found.beliefs[items[:, None], columns].ravel(),
+        }
+    )
 
 
 def joined_tables(each: Mapping[str, Mapping[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:

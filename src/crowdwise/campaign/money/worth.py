@@ -62,8 +62,8 @@ def _held_against(journal: Journal, state: State) -> tuple[Labels, Gold, Floats]
     if state.task.compares:
         return pairs.as_items(journal)
     labels = state.labels()
-    beliefs = journal.model.posterior(state).consensus()[labels.item]
-    return labels, state.trusted(), state.task.best(beliefs) if len(labels) else labels.value
+    beliefs = journal.model.posterior(state).consensus()
+    return labels, state.trusted(), state.task.best(beliefs)[labels.item] if len(labels) else labels.value
 
 
 def _differs(journal: Journal, state: State) -> Differs:

@@ -21,6 +21,8 @@ from crowdwise.tasks.task import Class, Task
 CONTROL = "label"
 TYPED = "_typed"
 """Ends the name of a box of text in a project where a `Number` has the control's own name."""
+MOST_LISTED = 30
+"""More choices than this get a box to search them, and scroll."""
 _UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -73,7 +75,14 @@ class Control:
         control = Element(tag, {"name": self._key, "toName": "item", "required": "true", **attributes})
         for choice in self._choices:
             SubElement(control, "Choice", value=choice)
-        return control
+        if len(self._choices) <= MOST_LISTED:
+            return control
+        view = Element("View")
+        SubElement(
+            view, "Filter", name=f"{self._key}_search", toName=self._key, minlength="0", placeholder="Search"
+        )
+        SubElement(view, "View", style="max-height: 24em; overflow-y: auto").append(control)
+        return view
 
 
 class Form:
