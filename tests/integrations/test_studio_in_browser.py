@@ -111,5 +111,5 @@ def test_one_of_two_thousand_classes_is_found_by_searching(studio, page, start):
         expect(page.locator("input[name='kind 7']")).to_be_hidden(timeout=90_000)
         ticking(page, "kind 1234")()
 
-    campaign = start(1, task="class", classes=[f"kind {k}" for k in range(2000)], policy="random")
+    campaign = start(1, task="class", classes=[f"kind {k}" for k in range(2000)])
     assert answered(studio, page, campaign, [choose]) == ["kind 1234"]
