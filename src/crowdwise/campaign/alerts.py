@@ -1,7 +1,6 @@
 """Watching the annotators: who is guessing, who has changed, and who is too fast."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import Literal
 from weakref import WeakKeyDictionary
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from crowdwise.campaign.annotators import set_standing
+from crowdwise.campaign.columns import taken
 from crowdwise.campaign.journal import Journal
 from crowdwise.campaign.state import State
 from crowdwise.data.table import Id, Ints
@@ -110,10 +110,9 @@ def _conduct(state: State) -> dict[str, Conduct]:
 
 def _ages(state: State, item: Ints, annotator: Ints) -> Ints:
     """Labels from elsewhere count as the oldest."""
-    asked, size = (
-        state.planned(state.requests[k] for k in sorted(state.question.answers)),
-        len(state.annotators),
-    )
+    numbers, size = state.question.answers.requests.numbers(), len(state.annotators)
+    asked = state.requests.pairs(numbers)
+    asked = replace(asked, item=state.subjects(asked.item, taken(state.requests.other, numbers)))
     order = pd.Series(np.arange(len(asked)), asked.item * size + asked.annotator).groupby(level=0).last()
     when = order.reindex(item * size + annotator).fillna(
         pd.Series(-1 - item, item * size + annotator).groupby(level=0).last()
@@ -122,13 +121,11 @@ def _ages(state: State, item: Ints, annotator: Ints) -> Ints:
 
 
 def _too_fast(state: State) -> list[Alert]:
-    timings = defaultdict[int, list[float]](list)
-    for request in state.requests:
-        if request.seconds is not None and request.annotator not in state.judges:
-            timings[request.annotator].append(request.seconds)
-    paces = {
-        code: median(own[-LATEST_TIMINGS:]) for code, own in timings.items() if len(own) >= FEWEST_TIMINGS
-    }
+    paces = {}
+    for code, who in enumerate(state.annotators):
+        timings = taken(state.requests.seconds, taken(who.requests))
+        if len(timings := timings[~np.isnan(timings)]) >= FEWEST_TIMINGS and code not in state.judges:
+            paces[code] = float(np.median(timings[-LATEST_TIMINGS:]))
     usual = median(paces.values()) if len(paces) > 2 else None
     return [
         Alert(
