@@ -34,8 +34,8 @@ HORIZON = 0.1
 """Without a guarantee or a budget, it plans as if it could send this share of the items to the expert."""
 SHORTLIST = 12
 """The annotators whose labels are valued on every item in one round."""
-CHOICE, MOST_PAIRS = 3, 500_000
-"""The others' are valued on so many items for each request that they have room for, up to so many pairs."""
+CHOICE, MOST_PAIRS = 2, 500_000
+"""The others' are valued on so many items for each request that they have room for, so many pairs at once."""
 AT_A_TIME = 4096
 """Of the best buys. Between two such parts, those of annotators with no more room are dropped."""
 FEW_WAITING = 0.05
@@ -274,12 +274,10 @@ def _buy(
     taken = _fill(state, basket, np.vstack([returns, np.where(busy, 0, sent)]), items, crowd, rng)
     # Where the shortlist has no room for all the labels that are worth buying, the others get their turn.
     others, cost = cheaper_crowd(state, price)
-    able = (basket.room[others] > 0) & ~np.isin(others, crowd)
-    if basket.wanted and able.any() and len(left := np.setdiff1d(items[wanting], list(taken))):
-        size = min(CHOICE * int(basket.room[others[able]].sum()), max(MOST_PAIRS // int(able.sum()), 1))
-        left = np.sort(rng.permutation(left)[:size])
-        returns = _outlook(journal, state, left, others[able], cost[able], market).returns(limit) * unchecked
-        _fill(state, basket, returns, left, others[able], rng)
+    able = np.flatnonzero((basket.room[others] > 0) & ~np.isin(others, crowd))
+    for group, own in _dealt(basket, others, able, items[wanting & ~np.isin(items, list(taken))], rng):
+        returns = _outlook(journal, state, own, others[group], cost[group], market).returns(limit) * unchecked
+        _fill(state, basket, returns, own, others[group], rng)
     if terms is None:
         _spend_the_rest(basket, items, outlook.doubt, busy, state)
     elif basket.experts_free and not busy.all() and (state.walk is not None or busy.mean() <= FEW_WAITING):
@@ -296,6 +294,17 @@ def _buy(
                 [_labels_for(journal.of(one.index), one, chosen) for one in state.each()],
             )
     return None
+
+
+def _dealt(
+    basket: Basket, crowd: Ints, able: Ints, items: Ints, rng: np.random.Generator
+) -> list[tuple[Ints, Ints]]:
+    """Groups of the `able`, who are places in `crowd`, each with its own random items to choose from."""
+    if not (size := min(CHOICE * min(int(basket.room[crowd[able]].sum()), basket.wanted), len(items))):
+        return []
+    groups = min(int(np.ceil(np.sqrt(size * len(able) / MOST_PAIRS))), size, len(able))
+    shares = np.array_split(rng.permutation(items)[:size], groups)
+    return list(zip(np.array_split(rng.permutation(able), groups), map(np.sort, shares), strict=True))
 
 
 def _fill(

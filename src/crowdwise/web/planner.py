@@ -138,9 +138,10 @@ class Planner:
                 self._wanted.set()
             self._seen = {name: at for name, at in self._seen.items() if at > time.monotonic() - PRESENT}
             # A queue must outlast the next plan, even after losing what is handed out during this one.
-            # It grows by steps, or one slow plan would make the next one long, and so slower still.
+            # It grows by steps, or one slow plan would make the next one long, and so slower still. It
+            # shrinks by steps too, since one quick plan says little of the next.
             needed = SHORTEST + 2 * max(self._draws.values(), default=0)
-            each = self._each = min(needed, 2 * self._each, LONGEST)
+            each = self._each = min(max(needed, 3 * self._each // 4), 2 * self._each, LONGEST)
             present, self._taken, self._draws = list(self._seen), set(), Counter()
         made = self._worker.call(suggest, present, each)
         with self._lock:
