@@ -33,6 +33,7 @@ class Commits:
 
     def __init__(self, journal: Journal) -> None:
         self._journal, self._waiting, self._closed = journal, SimpleQueue[_Step | None](), False
+        self._closing = threading.Lock()
         self._thread = threading.Thread(target=self._work, name="commits", daemon=True)
         self._thread.start()
 
@@ -41,14 +42,16 @@ class Commits:
 
         A step is run again if another one of its group has spoilt the transaction.
         """
-        if self._closed:
-            raise CrowdwiseError("The server is stopping.")
-        self._waiting.put(waiting := _Step(step, asyncio.get_running_loop().create_future()))
+        with self._closing:
+            if self._closed:
+                raise CrowdwiseError("The server is stopping.")
+            self._waiting.put(waiting := _Step(step, asyncio.get_running_loop().create_future()))
         return await waiting.reply
 
     def close(self) -> None:
-        self._closed = True
-        self._waiting.put(None)
+        with self._closing:
+            self._closed = True
+            self._waiting.put(None)
         self._thread.join()
 
     def _work(self) -> None:

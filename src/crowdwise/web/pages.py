@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from starlette.types import Scope
 
 from crowdwise.report.page import templates as report_templates
+from crowdwise.web.controls import control_of
 from crowdwise.web.search import edition, is_searched
 
 
@@ -19,7 +20,7 @@ from crowdwise.web.search import edition, is_searched
 def templates() -> Environment:
     loaders = [PackageLoader("crowdwise.web"), PackageLoader("crowdwise.report")]
     environment = report_templates().overlay(loader=ChoiceLoader(loaders), auto_reload=False)
-    environment.filters = environment.filters | {"edition": edition}
+    environment.filters = environment.filters | {"control": control_of, "edition": edition}
     environment.tests = environment.tests | {"searched": is_searched}
     return environment
 
