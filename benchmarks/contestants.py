@@ -39,13 +39,22 @@ class Crowd:
 
 
 def simulated(task, items, annotators, labels):
-    """Labels are spread evenly over the items, in random order. A tenth of the annotators ignore the item."""
+    """Labels are spread evenly over the items, in random order. A tenth of the annotators ignore the item.
+
+    With the task "explained", the features give the number exactly, and the annotators differ only in noise.
+    """
     rng = np.random.default_rng(0)
     weights = rng.normal(size=(FEATURES, CLASSES)) / np.sqrt(FEATURES)
     x = rng.normal(size=(items + TEST, FEATURES))
-    x = (x - x[:items].mean(axis=0)) / x[:items].std(axis=0)
+    x -= x[:items].mean(axis=0)
+    x /= x[:items].std(axis=0)
     careless = np.arange(annotators) % 10 == 9
-    if task == "number":
+    if task == "explained":
+        truth, noise = x @ weights[:, 0], rng.uniform(0.3, 3, annotators)
+
+        def answer(item, who):
+            return truth[item] + noise[who] * rng.normal(size=len(item))
+    elif task == "number":
         truth = x @ weights[:, 0] + 0.5 * rng.normal(size=len(x))
         offset, noise = rng.normal(0, 0.3, annotators), rng.uniform(0.3, 1.5, annotators)
         scale = rng.normal(1, 0.15, annotators) * ~careless
@@ -61,11 +70,18 @@ def simulated(task, items, annotators, labels):
             guess = (rng.random((len(item), 1)) > guesses[who]).sum(axis=1)
             return np.where(rng.random(len(item)) < knows[who], truth[item], guess)
 
-    turn, item = np.divmod(rng.permutation(labels), items)
-    stride = rng.integers(1, max(annotators // (turn.max() + 1), 2), size=items)
-    who = (rng.integers(annotators, size=items)[item] + turn * stride[item]) % annotators
+    item, who = spread_evenly(items, annotators, labels, rng)
     label = answer(item, who)
     return Crowd(x[:items], item, who, label, annotators, truth[:items], x[items:], truth[items:], answer)
+
+
+def spread_evenly(items, annotators, labels, rng):
+    """Each label's item and annotator. Nobody labels an item twice."""
+    who, item = np.divmod(rng.permutation(labels), items)
+    who *= rng.integers(1, max(annotators // (who.max() + 1), 2), size=items)[item]
+    who += rng.integers(annotators, size=items)[item]
+    who %= annotators
+    return item, who
 
 
 def regression_scores(crowd, consensus, predictions):
