@@ -5,17 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import entr
 
-<<<<<<< HEAD
 from crowdwise.data.table import Bools, Evidence, Floats, Ints, Labels, distinct, total
-from crowdwise.models.any_classes import MOST_FOR_TABLES, fit_labels_alone
-from crowdwise.models.many_classes import levels
-=======
-from crowdwise.data.table import Bools, Evidence, Floats, Gold, Ints, Labels, distinct, total
-from crowdwise.models.classes.blocs import find_blocs
-from crowdwise.models.classes.inference import fit_votes
-from crowdwise.models.classes.posterior import ClassPosterior
-from crowdwise.models.classes.votes import Votes
->>>>>>> main
+from crowdwise.models.any_classes import fit_labels_alone
 from crowdwise.pay.gold import on_picked_gold
 
 SKILLS = np.linspace(0, 0.99, 34)
@@ -49,27 +40,6 @@ class ClassChecks:
         So agreeing with the others by always giving the commonest class shows no skill.
         """
         who, share, support = self.annotator[rows], self.share[rows], self.support[rows]
-<<<<<<< HEAD
-        size, classes, imagined = self.n_annotators, len(self.prevalence), IMAGINED_GUESSES * self.prevalence
-        cells, cell, _ = distinct(who * classes + self.answer[rows])
-        (owner, answer), guessed, fits, qualities = np.divmod(cells, classes), share, [], []
-        for skill in SKILLS:
-            for _ in range(ROUNDS):
-                counts = total(cell, guessed, len(cells))
-                sums = total(owner, counts, size) + IMAGINED_GUESSES
-                blind = ((1 - skill) * (counts + imagined[answer]) / sums[owner])[cell]
-                chance = skill * support + blind
-                guessed = share * blind / chance
-            # The imagined guesses' log chance, of which only the answers that were given need be looked at.
-            prior = total(owner, imagined[answer] * np.log1p(counts / imagined[answer]), size)
-            prior += imagined @ np.log(imagined) - IMAGINED_GUESSES * np.log(sums)
-            fits.append(total(who, share * np.log(chance), size) + prior)
-            if classes > MOST_FOR_TABLES:
-                qualities.append(levels.quality(np.full(size, skill), self.prevalence))
-            else:
-                guess = total(cells, counts, size * classes).reshape(size, classes) + imagined
-                qualities.append(quality(skill, guess / sums[:, None], self.prevalence))
-=======
         size, classes = self.n_annotators, len(self.prevalence)
         # Only the answers that someone has given are listed. The others have just their imagined guesses.
         cells, cell, _ = distinct(who * classes + self.answer[rows])
@@ -87,7 +57,6 @@ class ClassChecks:
             of_imagined += imagined @ np.log(imagined) - imagined.sum() * np.log(mass)
             fits.append(total(who, share * np.log(chance), size) + of_imagined)
             qualities.append(quality(skill, self.prevalence, IMAGINED_GUESSES / mass, owner, answer, guess))
->>>>>>> main
         return np.array(fits), np.array(qualities)
 
 
