@@ -5,9 +5,11 @@ import pandas as pd
 from crowdwise.campaign.journal import Journal
 from crowdwise.campaign.walk import standing_of
 from crowdwise.data.codes import code_gold, read_gold
-from crowdwise.data.table import Beliefs, Table, Trusted
+from crowdwise.data.table import Beliefs, Floats, Table, Trusted
 from crowdwise.errors import InputError
 from crowdwise.features.columns import known_items
+
+MOST_CELLS = 2**22
 
 
 def _beliefs(journal: Journal, items: pd.DataFrame) -> Beliefs:
@@ -17,7 +19,16 @@ def _beliefs(journal: Journal, items: pd.DataFrame) -> Beliefs:
 
 def predictions(journal: Journal, items: pd.DataFrame) -> pd.DataFrame:
     with journal.reading() as state:
-        return state.task.estimates(_beliefs(journal, items), items.index)
+        return predicted(journal, state.features_of(items), items.index)
+
+
+def predicted(journal: Journal, features: Floats, ids: pd.Index) -> pd.DataFrame:
+    """Many classes' probabilities are worked out for a few items at a time."""
+    with journal.reading() as state:
+        predictor, task = journal.model.posterior(state).predictor, state.task
+    size = max(MOST_CELLS // task.n_classes if task.n_classes else len(ids), 1)
+    parts = [slice(first, first + size) for first in range(0, max(len(ids), 1), size)]
+    return pd.concat(task.estimates(predictor.predict(features[some]), ids[some]) for some in parts)
 
 
 def probabilities(journal: Journal, items: pd.DataFrame) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from crowdwise.campaign.annotators import describe
 from crowdwise.campaign.answers import current
+from crowdwise.campaign.estimates import predicted
 from crowdwise.campaign.findings import consensus
 from crowdwise.campaign.flags import flags_table
 from crowdwise.campaign.guarantee import walk_table
@@ -60,13 +61,12 @@ def _figures(journal: Journal, state: State) -> pd.DataFrame:
 def question_tables(journal: Journal) -> dict[str, pd.DataFrame]:
     """Those that each question has its own of."""
     with current(journal) as state:
-        predictions = journal.model.posterior(state).predictor.predict(state.features)
         steps = {"guarantee": walk_table(state)} if state.risks or state.guarantee else {}
         judges = {"judges": judges_table(journal, state)} if state.judges else {}
         estimates = {
             "annotators": annotators(journal),
             "consensus": consensus(journal),
-            "predictions": state.task.estimates(predictions, state.items.index),
+            "predictions": predicted(journal, state.features, state.items.index),
         }
         return _answers_given(state) | steps | judges | estimates
 

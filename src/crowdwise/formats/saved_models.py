@@ -10,6 +10,7 @@ import json
 import os
 import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ from crowdwise.estimators.target import SharedBiasClassifier
 from crowdwise.estimators.ticks import TicksClassifier
 from crowdwise.formats.feature_kinds import FEATURE_KINDS
 from crowdwise.formats.files import write_file
+from crowdwise.formats.likeliest import ALL_LISTED, Likeliest, spread
 from crowdwise.formats.plain import flatten, rebuild
 from crowdwise.models.classes.regression import SoftmaxPredictor
 from crowdwise.models.linear import LinearPredictor
@@ -58,6 +60,7 @@ RECORDS: dict[str, type] = {
     "bias-predictor": BiasPredictor,
     "error": Error,
     "fitted": Fitted,
+    "likeliest": Likeliest,
     "linear-predictor": LinearPredictor,
     "regression-prior": RegressionPrior,
     "report": Report,
@@ -85,7 +88,7 @@ def save(model: CrowdEstimator | QuestionsModel, folder: str | os.PathLike[str])
         params["classes"] = list(model._fitted.task.classes or ())
     if params.get("questions") is not None:  # Each fitted question has its own task.
         params["questions"] = as_table(questions_of(params["questions"], None))
-    (params, fitted), named = flatten([params, model._fitted], {**RECORDS, **stored_kinds()})
+    (params, fitted), named = flatten([params, _shortened(model._fitted)], {**RECORDS, **stored_kinds()})
     np.savez(arrays, **named)  # type: ignore[arg-type]
     content = {"estimator": name, "params": params, "fitted": fitted}
     checksum = _checksum(content, arrays.getvalue())
@@ -95,6 +98,14 @@ def save(model: CrowdEstimator | QuestionsModel, folder: str | os.PathLike[str])
     write_file(folder / MANIFEST, json.dumps(manifest, indent=1, allow_nan=False).encode() + b"\n")
     if (stale := str(earlier.get("arrays"))) != file and _ARRAYS.fullmatch(stale):
         (folder / stale).unlink(missing_ok=True)
+
+
+def _shortened(fitted: Any) -> Any:
+    """Of one question or several."""
+    if isinstance(fitted, dict):
+        return {name: _shortened(one) for name, one in fitted.items()}
+    many = fitted.beliefs is not None and fitted.task.n_classes > ALL_LISTED
+    return replace(fitted, beliefs=Likeliest.of(fitted.beliefs)) if many else fitted
 
 
 def load(folder: str | os.PathLike[str]) -> Any:
@@ -115,7 +126,9 @@ def load(folder: str | os.PathLike[str]) -> Any:
     try:
         with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
             params, fitted = rebuild(
-                [content["params"], content["fitted"]], dict(arrays), {**RECORDS, **stored_kinds()}
+                [content["params"], content["fitted"]],
+                dict(arrays),
+                {**RECORDS, **stored_kinds(), "likeliest": spread},
             )
         model = ESTIMATORS[content["estimator"]](**params)
     except (LookupError, TypeError, ValueError, EOFError, RecursionError, zipfile.BadZipFile) as error:

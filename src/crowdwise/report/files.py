@@ -15,6 +15,7 @@ from crowdwise.errors import InputError, note, notes_to
 from crowdwise.features.visibility import text_columns
 from crowdwise.formats.cells import expecting, read_cells
 from crowdwise.formats.csv_output import as_csv
+from crowdwise.formats.likeliest import ALL_LISTED, Likeliest
 from crowdwise.formats.questions import Wanted
 from crowdwise.formats.tables import read_audit
 from crowdwise.report import ranking
@@ -22,9 +23,6 @@ from crowdwise.report.results import ByQuestion, Results
 
 TO_AUDIT = "to_audit.csv"
 FILES = (TO_AUDIT, "summary.json", "shares.csv", "probabilities.csv", "suspects.csv")
-ALL_LISTED, LIKELIEST = 100, 10
-"""With more classes than the first, probabilities.csv has only so many for each item, the likeliest first."""
-AT_ONCE = 100
 
 
 def findings_tables(results: Results) -> dict[str, pd.DataFrame]:
@@ -44,12 +42,7 @@ def _probabilities(found: Findings, classes: Sequence[object]) -> pd.DataFrame:
     if size <= ALL_LISTED:
         columns = np.tile(np.arange(size), (len(items), 1))
     else:
-        columns = np.empty((len(items), LIKELIEST), np.int64)
-        for first in range(0, len(items), AT_ONCE):
-            beliefs = found.beliefs[items[first : first + AT_ONCE], :size]
-            for place in range(LIKELIEST):  # Unlike a partition, it gives a tie to the first class.
-                columns[first : first + AT_ONCE, place] = best = beliefs.argmax(axis=1)
-                beliefs[np.arange(len(best)), best] = -1
+        columns = Likeliest.of(found.beliefs).classes[items]
     return pd.DataFrame(
         {
             "item": found.ids[items].repeat(columns.shape[1]),
