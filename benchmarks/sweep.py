@@ -1,11 +1,12 @@
 """The cost of a large default fit of the shared-bias model: 10 classes, 120 features, 300 annotators.
 
-    python benchmarks/sweep.py
+    python benchmarks/sweep.py [--sweeps N]
 
 peers.py takes the two samplers from here, and runs them at the size of the paper's experiment. The crowds are
 simulated, and libraries are imported where they are used, as in contestants.py.
 """
 
+import argparse
 import resource
 import sys
 import time
@@ -84,13 +85,16 @@ def main():
 
     from crowdwise import SharedBiasClassifier
 
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--sweeps", type=int, help="of each chain, as the default fit advises")
+    sweeps = parser.parse_args().sweeps
     x, labels = crowd(2000, 6000, 120, 300, 10, np.random.default_rng(0))
     labels = pd.DataFrame(dict(zip(("annotator", "item", "label"), labels, strict=True)))
     start = time.perf_counter()
-    model = SharedBiasClassifier(0).fit(x, labels)
+    model = SharedBiasClassifier(0, sweeps=sweeps).fit(x, labels)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(f"{model.n_iter_} sweeps a chain, {time.perf_counter() - start:.0f} s, {megabytes:.0f} MB")
-    print(model.diagnostics_.round(2))
+    print(model.diagnostics_.round(2), *model.notes_, sep="\n")
 
 
 if __name__ == "__main__":

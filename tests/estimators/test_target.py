@@ -1,10 +1,13 @@
 """SharedBiasClassifier on simulated crowds, as a user meets it."""
 
+import re
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from numba import njit
 from scipy.special import ndtr
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -12,9 +15,15 @@ from sklearn.metrics import mutual_info_score
 
 import crowdwise
 from crowdwise import InputError, SharedBiasClassifier
+from crowdwise.data.progress import progress_to
 from crowdwise.data.table import Evidence, Gold, Labels
+from crowdwise.errors import notes_to
+from crowdwise.models.target import inference
+from crowdwise.models.target.compiling import announcing
+from crowdwise.models.target.diagnostics import unsteady
 from crowdwise.models.target.inference import BiasSettings, fit_bias, renumbered
 from crowdwise.models.target.quality import information
+from crowdwise.models.target.samples import BiasPredictor
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -173,6 +182,46 @@ def test_a_non_linear_basis_keeps_the_users_column_names():
 def test_clear_errors(options, message):
     with pytest.raises(InputError, match=message):
         fit(**options)
+
+
+def test_the_sweeps_that_a_short_fit_asks_for_settle_it():
+    said = []
+    with notes_to(said.append):
+        short = fit(sweeps=60)
+        wanted = int(re.search(r"sweeps=(\d+) they should, in about \d+ ", said[-1])[1])
+        assert not short.converged_
+        assert any(f"About {wanted:,} sweeps in place of 60" in note for note in short.notes_)
+        said.clear()
+        assert fit(sweeps=wanted).converged_
+    assert not said
+
+
+def test_the_share_that_another_seed_would_change_is_that_of_real_repeats():
+    rng, chains = np.random.default_rng(0), 4
+    probes = rng.normal(size=(2000, 30)) / 20
+    # Each chain is stuck at weights of its own.
+    one, other = (
+        BiasPredictor(1 + rng.normal(size=(1, chains, 1, 30)), np.ones((1, chains, 1, 1), bool), 1.0, 0)
+        for _ in range(2)
+    )
+    answers = [(probes @ each.gamma[0, :, 0].mean(axis=0)) > 0 for each in (one, other)]
+    assert unsteady(one, chains, probes) == pytest.approx(np.mean(answers[0] != answers[1]), rel=0.25)
+
+
+def test_every_sweep_of_every_chain_is_counted(monkeypatch):
+    monkeypatch.setattr(inference, "WATCHED", 0)
+    steps = []
+    with progress_to(lambda _: nullcontext(lambda *step: steps.append(step))):
+        fit(sweeps=40)
+    assert steps[-1] == (2 * 60, 2 * 60)
+
+
+def test_compiling_is_announced_once():
+    function, helper, said = njit(lambda: 1), njit(lambda: 2), []
+    with notes_to(said.append), announcing(function):
+        assert [function(), helper(), function()] == [1, 2, 1]
+    assert len(said) == 1
+    assert said[0].startswith("Compiling the sampler")
 
 
 def test_warns_of_short_chains_and_a_small_k():

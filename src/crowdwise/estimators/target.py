@@ -9,14 +9,15 @@ import pandas as pd
 
 from crowdwise.data.codes import Answers
 from crowdwise.data.places import shown
+from crowdwise.data.progress import duration
 from crowdwise.data.table import Array, Evidence, Floats, Id, Table
-from crowdwise.errors import InputError
+from crowdwise.errors import InputError, note
 from crowdwise.estimators.base import Embeddings, Fitted, Ignore, Seed
 from crowdwise.estimators.classifier import ClassEstimator
 from crowdwise.features.text import FOR_SAMPLING
 from crowdwise.models.posterior import Warm
 from crowdwise.models.target.answers import count_votes
-from crowdwise.models.target.diagnostics import crowded
+from crowdwise.models.target.diagnostics import crowded, sweeps_wanted, unsettled
 from crowdwise.models.target.inference import BiasSettings, fit_bias, renumbered
 from crowdwise.models.target.posterior import BiasPosterior
 from crowdwise.models.target.samples import BiasPredictor
@@ -111,6 +112,8 @@ class SharedBiasClassifier(ClassEstimator):
             notes += ("The gold counts as one more annotator, since somebody else is the target.",)
         if len(backwards := fitted.annotators.index[fitted.annotators["backwards"]]):
             notes += (f"These answer against the target; their labels are still used: {_listed(backwards)}.",)
+        if unsettled(posterior.diagnostics):
+            notes += (_lengthening(posterior),)
         for message in crowded(posterior.predictor):
             warnings.warn(message, UserWarning, stacklevel=3)
         extras = {"weights": weights, "diagnostics": posterior.diagnostics, "warm": posterior.warm}
@@ -139,6 +142,18 @@ class SharedBiasClassifier(ClassEstimator):
     def diagnostics_(self) -> pd.DataFrame:
         """`r_hat` and `effective_samples` of the target's scores, the likelihood and the biases in use."""
         return self._state.extras["diagnostics"]
+
+
+def _lengthening(posterior: BiasPosterior) -> str:
+    """What should settle the chains. Its time is told at once, since the seed alone must decide a result."""
+    wanted, sweeps = sweeps_wanted(posterior.diagnostics, posterior.sweeps), posterior.sweeps
+    if not posterior.report.converged:
+        wait = duration(1.5 * posterior.seconds * wanted / sweeps)  # The burn-in is half as long again.
+        note(f"The chains have not settled. With sweeps={wanted} they should, in about {wait} here.")
+    return (
+        f"About {wanted:,} sweeps in place of {sweeps:,} should settle the chains. Give sweeps={wanted} in "
+        f"Python, or --sweeps {wanted} to the command fit."
+    )
 
 
 def _listed(ids: pd.Index) -> str:

@@ -1,18 +1,27 @@
 """Whether the chains agree, judged on quantities that renumbering the biases leaves alone."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from scipy.special import log_ndtr, ndtri
 from scipy.stats import rankdata
 
+from crowdwise.data.phrases import percent
 from crowdwise.data.table import Floats
 from crowdwise.models.posterior import Report
 from crowdwise.models.target.answers import Votes
-from crowdwise.models.target.samples import BiasPredictor
+from crowdwise.models.target.samples import BiasPredictor, chances
 
 WORST_R_HAT = 1.1
 FEWEST_EFFECTIVE = 40
+MARGIN = 4.0
+MOST_TIMES = 200.0
+USUAL_SWEEPS = 2000
+"""A run that is short of effective samples by some factor needs this margin times its square in sweeps, up to
+so many times as many. One that is too short to judge needs the usual number."""
 AT_ONCE = 200
+SUBJECTS = {"target": "the predictions for the target", "log_likelihood": "the groups and their weights"}
 FULL = 0.1
 """K is too small if every bias is in use in more than this share of the samples."""
 
@@ -77,15 +86,51 @@ def crowded(predictor: BiasPredictor) -> tuple[str, ...]:
     return (message,) if share > FULL else ()
 
 
-def judge(table: pd.DataFrame, predictor: BiasPredictor, sweeps: int) -> Report:
-    """Only the target's figures decide `converged`, since the predictions rest on those."""
+def sweeps_wanted(table: pd.DataFrame, sweeps: int) -> int:
+    """How many sweeps a chain should settle the fit, given its diagnostics after `sweeps`.
+
+    The need grows faster than the shortfall, since a short run cannot see how slow its slowest changes are.
+    The likelihood often shows them before the predictions do, so the worse of the two counts.
+    """
+    effective = float(np.min(table["effective_samples"][list(SUBJECTS)].to_numpy()))
+    if math.isnan(effective):
+        return USUAL_SWEEPS
+    wanted = sweeps * min(MARGIN * max(FEWEST_EFFECTIVE / effective, 1) ** 2, MOST_TIMES)
+    digit = 10 ** int(math.log10(wanted))
+    return max(int(math.ceil(wanted / digit) * digit), USUAL_SWEEPS)
+
+
+def unsteady(predictor: BiasPredictor, chains: int, probes: Floats) -> float:
+    """The share of the `probes` whose predicted answer another seed would change. It takes two chains.
+
+    Two fits differ by √(2 / (chains − 1)) times as much as one chain does from the mean of them all.
+    """
+    parts = np.array_split(predictor.weights(predictor.target), chains, axis=1)
+    each = np.array([chances(beta, probes).mean(axis=0) for beta in parts])
+    mean = each.mean(axis=0)
+    half = (each - mean) / np.sqrt(2 * (chains - 1))
+    return float(np.mean((mean + half).argmax(axis=-1) != (mean - half).argmax(axis=-1)))
+
+
+def unsettled(table: pd.DataFrame) -> list[str]:
+    """The quantities that matter and have not settled."""
     good = (table["r_hat"] <= WORST_R_HAT) & (table["effective_samples"] >= FEWEST_EFFECTIVE)
-    subjects = {"target": "the predictions for the target", "log_likelihood": "the groups and their weights"}
-    notes = tuple(
-        f"Treat {subject} as rough: R-hat is {table['r_hat'][name]:.2f} and the effective sample size "
-        f"{table['effective_samples'][name]:.0f}, where at most {WORST_R_HAT} and at least "
-        f"{FEWEST_EFFECTIVE} are wanted. Run more than {sweeps:,} sweeps, or use fewer features."
-        for name, subject in subjects.items()
-        if not good[name]
-    )
-    return Report(bool(good["target"]), sweeps, notes + crowded(predictor))
+    return [name for name in SUBJECTS if not good[name]]
+
+
+def judge(table: pd.DataFrame, predictor: BiasPredictor, chains: int, sweeps: int, probes: Floats) -> Report:
+    """Only the target's figures decide `converged`, since the predictions rest on those."""
+    notes, rough = [], unsettled(table)
+    for name in rough:
+        r_hat, effective = table["r_hat"][name], table["effective_samples"][name]
+        found = (
+            "the chains are too short to judge"
+            if math.isnan(effective)
+            else f"R-hat is {r_hat:.2f} and the effective sample size {effective:.0f}, where at most "
+            f"{WORST_R_HAT} and at least {FEWEST_EFFECTIVE} are wanted"
+        )
+        notes.append(f"Treat {SUBJECTS[name]} as rough: {found}.")
+        if name == "target" and chains > 1:
+            share = percent(unsteady(predictor, chains, probes))
+            notes[-1] += f" Another seed would change the predicted answer for {share} of the items."
+    return Report("target" not in rough, sweeps, (*notes, *crowded(predictor)))

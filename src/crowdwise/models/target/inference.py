@@ -1,14 +1,18 @@
 """Runs the chains: their start, their burn-in, and the choice of σ."""
 
+import math
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral, Real
+from time import perf_counter
 
 import numpy as np
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
+from crowdwise.data.progress import polled
 from crowdwise.data.table import Bools, Evidence, Floats, Ints
 from crowdwise.errors import InputError
 from crowdwise.models.posterior import Warm
@@ -22,6 +26,8 @@ COLUMNS = 12
 SWEEPS = (200, 2000)
 """The range of a chain's default length. Within it, a fit gets about WORK multiplications."""
 WORK = 4e10
+WATCHED = 2e9
+"""A fit shows its progress from so many multiplications, which take about a second."""
 
 KEPT = (50, 250)
 """The range of the most samples kept from a chain. Within it, all the samples get about MEMORY bytes."""
@@ -73,6 +79,12 @@ class _Start:
     sigma: float
     burn_in: int
 
+    @property
+    def steps(self) -> tuple[int, int]:
+        """The burn-in, as a number of samples and the sweeps between them."""
+        steps = min(self.burn_in, SIGMA_STEPS)
+        return steps, -(-self.burn_in // max(steps, 1))
+
 
 def fit_bias(
     evidence: Evidence,
@@ -93,14 +105,22 @@ def fit_bias(
     sweeps = int(settings.samples or np.clip(round(WORK / cost, -2), *SWEEPS))
     burn_in = sweeps // 2 if settings.burn_in is None else int(settings.burn_in)
     thin = -(-sweeps // int(np.clip(MEMORY / (runs * K * (8 * d + rows)), *KEPT)))
-    problems = []
+    starts, problems, seconds, kept = [], [], 0.0, sweeps // thin
+    done = np.zeros((len(positives), settings.chains, 1), np.int64)
     for positive in positives:
         start = _cold((settings.chains, rows, K), d, 1 / intercept, burn_in, rng)
         if warm is not None:
             start = _resumed(start, warm, positive, annotators, len(votes.item))
-        problems.append(
-            _sample(votes.signs(design, grams, positive), start, settings, sweeps // thin, thin, rng)
-        )
+        starts.append((start, rng.integers(2**63, size=settings.chains)))
+    length = sum(math.prod(start.steps) + kept * thin for start, _ in starts)
+    watched = polled("Sweeps of the sampler", lambda: int(done.sum()), settings.chains * length)
+    with watched if cost * length >= WATCHED * len(positives) else nullcontext():
+        for positive, (start, seeds), count in zip(positives, starts, done, strict=True):
+            problem, took = _sample(
+                votes.signs(design, grams, positive), start, seeds, settings, kept, thin, count
+            )
+            problems.append(problem)
+            seconds += took
     ends = [problem.last() for problem in problems]
     state = {
         "gamma": np.stack([gamma for gamma, _ in ends]),
@@ -111,7 +131,7 @@ def fit_bias(
         "labels": np.array([len(votes.item)]),
     }
     return BiasPosterior(
-        evidence, design, intercept, votes, tuple(problems), state, sweeps, int(rng.integers(2**63))
+        evidence, design, intercept, votes, tuple(problems), state, sweeps, int(rng.integers(2**63)), seconds
     )
 
 
@@ -152,35 +172,44 @@ def _resumed(cold: _Start, warm: Warm, positive: int, annotators: int, labels: i
 
 
 def _advance(
-    data: Signs, state: _State, sigma: float, alpha: float, learn: bool, samples: int, thin: int
+    data: Signs, state: _State, done: Ints, sigma: float, alpha: float, learn: bool, samples: int, thin: int
 ) -> tuple[_State, tuple[Floats, Bools, Floats]]:
     """The state that a chain ends in, and its samples of γ, Z and σ."""
-    from crowdwise.models.target.sweep import run_chain  # Numba is slow to import
+    from crowdwise.models.target.sweep import counted_chain  # Numba is slow to import
 
     gamma, z, rng = state[0].copy(), state[1].copy(), deepcopy(state[2])
-    return (gamma, z, rng), run_chain(data, gamma, z, sigma, alpha, learn, samples, thin, rng)
+    count = np.require(done, requirements="W")
+    return (gamma, z, rng), counted_chain(data, gamma, z, sigma, alpha, learn, samples, thin, rng, count)
 
 
 def _sample(
-    data: Signs, start: _Start, settings: BiasSettings, kept: int, thin: int, rng: np.random.Generator
-) -> Problem:
+    data: Signs, start: _Start, seeds: Ints, settings: BiasSettings, kept: int, thin: int, done: Ints
+) -> tuple[Problem, float]:
+    """Also the seconds that it took after the burn-in. `done` has a row for each chain to count its
+    sweeps."""
+    from crowdwise.models.target.compiling import announcing
+    from crowdwise.models.target.sweep import counted_chain
+
     alpha, sigma = float(settings.alpha or 1), float(settings.sigma or start.sigma)
-    seeds = rng.integers(2**63, size=settings.chains)
     states = list(zip(start.gamma, start.z, map(np.random.default_rng, seeds), strict=True))
 
     def advance(sigma: float, learn: bool, samples: int, thin: int) -> list[tuple[Floats, Bools, Floats]]:
         # Given apart, joblib would scatter the data over a cluster, to be lost with a worker.
-        jobs = (delayed(partial(_advance, data, one))(sigma, alpha, learn, samples, thin) for one in states)
-        with threadpool_limits(1):
-            done = Parallel(-1 if len(states) > 1 else 1, prefer="threads", batch_size=1)(jobs)
-        states[:] = [state for state, _ in done]
-        return [drawn for _, drawn in done]
+        chains = (partial(_advance, data, state, count) for state, count in zip(states, done, strict=True))
+        jobs, after = (
+            (delayed(chain)(sigma, alpha, learn, samples, thin) for chain in chains),
+            done + samples * thin,
+        )
+        with threadpool_limits(1), announcing(counted_chain):
+            ends = Parallel(-1 if len(states) > 1 else 1, prefer="threads", batch_size=1)(jobs)
+        states[:] = [state for state, _ in ends]
+        done[:] = after  # On a cluster the chains counted in copies.
+        return [drawn for _, drawn in ends]
 
     if start.burn_in:
-        steps = min(start.burn_in, SIGMA_STEPS)
-        runs = advance(
-            sigma, settings.sigma is None and len(data.item) > 0, steps, -(-start.burn_in // steps)
-        )
-        sigma = float(np.median([path[steps // 2 :] for _, _, path in runs]))
+        runs = advance(sigma, settings.sigma is None and len(data.item) > 0, *start.steps)
+        sigma = float(np.median([path[len(path) // 2 :] for _, _, path in runs]))
+    began = perf_counter()
     gammas, zs, _ = zip(*advance(sigma, False, kept, thin), strict=True)
-    return Problem(np.concatenate(gammas), np.concatenate(zs), data.grams, sigma, settings.chains)
+    problem = Problem(np.concatenate(gammas), np.concatenate(zs), data.grams, sigma, settings.chains)
+    return problem, perf_counter() - began

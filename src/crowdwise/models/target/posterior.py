@@ -23,7 +23,10 @@ TRACED = 10
 
 @dataclass(frozen=True)
 class BiasPosterior:
-    """`design` is the features of all items after a constant, `intercept`. `seed` is for the summaries."""
+    """`design` is the features of all items after a constant, `intercept`. `seed` is for the summaries.
+
+    `seconds` is how long the `sweeps` took, without the burn-in.
+    """
 
     evidence: Evidence
     design: Floats
@@ -33,6 +36,7 @@ class BiasPosterior:
     warm: dict[str, Array]
     sweeps: int
     seed: int
+    seconds: float
 
     @cached_property
     def predictor(self) -> BiasPredictor:
@@ -47,7 +51,9 @@ class BiasPosterior:
 
     @cached_property
     def report(self) -> Report:
-        return judge(self.diagnostics, self.predictor, self.sweeps)
+        return judge(
+            self.diagnostics, self.predictor, self.problems[0].chains, self.sweeps, self._probes(COMPARED)
+        )
 
     @cached_property
     def grouping(self) -> tuple[Ints, Floats]:

@@ -82,7 +82,8 @@ def conditional(
             gram = shared_gram(sums, grams, z, block[a], block[b])
             for i in range(d):
                 for j in range(d):
-                    precision[a * d + i, b * d + j] = precision[b * d + j, a * d + i] = gram[i, j]
+                    entry = gram[max(i, j), min(i, j)]
+                    precision[a * d + i, b * d + j] = precision[b * d + j, a * d + i] = entry
     for i in range(size):
         precision[i, i] += 1 / sigma**2
     root = np.ascontiguousarray(np.linalg.cholesky(precision))

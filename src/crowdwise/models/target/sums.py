@@ -20,7 +20,10 @@ def no_sums(m: int, K: int, d: int) -> Sums:
 
 @compiled
 def shared_gram(sums: Sums, grams: Floats, z: Bools, a: int, b: int) -> Floats:
-    """It starts afresh whenever that is no more work, which also clears the rounding errors."""
+    """It starts afresh whenever that is no more work, which also clears the rounding errors.
+
+    Only the lower triangle is kept.
+    """
     pair = max(a, b) * (max(a, b) + 1) // 2 + min(a, b)
     total, inside, d = sums[0][pair], sums[1][pair], grams.shape[1]
     wanted, changed = 0, 0
@@ -35,6 +38,6 @@ def shared_gram(sums: Sums, grams: Floats, z: Bools, a: int, b: int) -> Floats:
         if both != inside[row]:
             inside[row], sign = both, 1.0 if both else -1.0
             for i in range(d):
-                for j in range(d):
+                for j in range(i + 1):
                     total[i, j] += sign * grams[row, i, j]
     return total

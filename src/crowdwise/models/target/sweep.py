@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from crowdwise.data.table import Bools, Floats
+from crowdwise.data.table import Bools, Floats, Ints
 from crowdwise.models.target.answers import Signs
 from crowdwise.models.target.normal import compiled, cut_normal, draw_gaussian
 from crowdwise.models.target.steps import (
@@ -130,7 +130,6 @@ def draw_sigma(gamma: Floats, z: Bools, unit: float, rng: np.random.Generator) -
     return math.sqrt(rate / rng.standard_gamma(shape))
 
 
-@compiled
 def run_chain(
     data: Signs,
     gamma: Floats,
@@ -142,7 +141,24 @@ def run_chain(
     thin: int,
     rng: np.random.Generator,
 ) -> tuple[Floats, Bools, Floats]:
-    """γ, the Z that it was drawn with, and σ, after every `thin` sweeps."""
+    """`counted_chain`, where nobody waits for the count."""
+    return counted_chain(data, gamma, z, sigma, alpha, learn_sigma, samples, thin, rng, np.zeros(1, np.int64))
+
+
+@compiled
+def counted_chain(
+    data: Signs,
+    gamma: Floats,
+    z: Bools,
+    sigma: float,
+    alpha: float,
+    learn_sigma: bool,
+    samples: int,
+    thin: int,
+    rng: np.random.Generator,
+    done: Ints,
+) -> tuple[Floats, Bools, Floats]:
+    """γ, the Z that it was drawn with, and σ, after every `thin` sweeps. Each sweep adds 1 to `done[0]`."""
     (m, K), d = z.shape, gamma.shape[1]
     gammas, zs, sigmas = np.empty((samples, K, d)), np.empty((samples, m, K), np.bool_), np.empty(samples)
     score, latent, sums = np.zeros(len(data.item)), np.empty(len(data.item)), no_sums(m, K, d)
@@ -163,6 +179,7 @@ def run_chain(
             if learn_sigma:
                 sigma = draw_sigma(gamma, z, 1 / data.design[0, 0], rng)
             draw_biases(data, sums, gamma, z, sigma, latent, score, rng)
+            done[0] += 1
         sigmas[sample] = sigma
         for b in range(K):
             for j in range(d):
