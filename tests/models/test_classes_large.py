@@ -8,6 +8,7 @@ import pytest
 from crowdwise.data.table import Evidence, Gold, Labels
 from crowdwise.models.classes import blocs, hard_items, inference, messages, passes, votes
 from crowdwise.models.classes.dependent import fit_dependent
+from crowdwise.models.classes.packed import Packed
 from crowdwise.models.classes.votes import Votes
 
 ITEMS = 20_000
@@ -45,7 +46,7 @@ def test_a_large_crowds_shortcuts_lose_next_to_nothing(kind, monkeypatch):
         monkeypatch.setattr(module, "LARGE", 80_000)
     monkeypatch.setattr(messages, "HUGE", 20_000)
     fast = fit_dependent(evidence)
-    assert (plain.chance.dtype, fast.chance.dtype) == (np.float64, np.float16)
+    assert isinstance(fast.chance, Packed)
     assert fast.report.converged
     assert np.abs(fast.consensus() - plain.consensus()).mean() < 0.015
     losses = [-np.log(fit.consensus()[np.arange(ITEMS), truth]).mean() for fit in (fast, plain)]
@@ -68,6 +69,15 @@ def test_votes_match_a_count_of_the_labels(size):
     np.testing.assert_allclose(found.share, [count[j, y, i] / pairs[j, i] for j, y, i in entries])
     voters = Counter(i for _, i in pairs)
     assert found.alone.tolist() == [at for at, (_, _, i) in enumerate(entries) if voters[i] == 1]
+
+
+def test_packed_chances_keep_three_digits_and_never_grow():
+    values, packed = np.geomspace(1e-9, 1, 10_000).astype(np.float32), Packed((10_001,))
+    packed[1:] = values
+    np.testing.assert_allclose(packed[1:], values, rtol=1 / 2000)
+    assert (packed[1:] <= values).all()
+    assert packed[-1:] == 1
+    assert packed[:1] < 1e-9
 
 
 def test_a_sample_keeps_whole_items_and_the_gold():

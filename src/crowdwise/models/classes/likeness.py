@@ -14,13 +14,15 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import squareform
 from scipy.special import gammainc
 
-from crowdwise.data.table import Bools, Floats, Gold, Ints
-from crowdwise.models.classes.votes import Votes
+from crowdwise.data.table import Bools, Floats, Gold, Ints, sorting
+from crowdwise.models.classes.votes import LARGE, Votes
 
 BUSIEST = 256
 """No more annotators than this are compared, so the cost does not grow with the square of the crowd."""
 FEWEST_COMMON = 20
 """Items that two annotators must both have labelled to be compared."""
+ENOUGH_COMMON = 400
+"""Of a large crowd, no more items are looked at than give the average pair so many."""
 LEAST_DEPENDENCE = 1 / 3
 """In a bloc, at least this share is missing of the disagreements that independent annotators would have."""
 LEAST_EXCESS = 0.1
@@ -58,22 +60,20 @@ class Likeness:
     @classmethod
     def of(cls, item: Ints, column: Ints, answer: Ints, share: Floats, size: int) -> Self:
         classes, items = int(answer.max(initial=0)) + 1, int(item.max(initial=0)) + 1
-        present = csr_array((share, (item, column)), (items, size))
-        answers = csr_array((share, (item * classes + answer, column)), (items * classes, size))
-        given = csr_array((share, (answer * size + column, item)), (classes * size, items)) @ present
-        common, chance, usual = (
-            (present.T @ present).toarray(),
-            np.zeros((size, size)),
-            np.zeros((size, size)),
-        )
+        order = sorting(cell := column * classes + answer)
+        starts = np.append(0, np.cumsum(np.bincount(cell, minlength=size * classes)))
+        item, answer, share = item[order], answer[order], share[order]
+        present = csr_array((share, item, starts[::classes]), (size, items)).T.tocsr()
+        answers = csr_array((share, item * classes + answer, starts[::classes]), (size, items * classes))
+        given = csr_array((share, item, starts), (size * classes, items)) @ present
+        shares = given.toarray().reshape(size, classes, size)
+        common = shares.sum(axis=1)
         count = np.maximum(common, 1)
-        for first in range(0, classes * size, size):
-            shares = given[first : first + size].toarray() / count
-            chance += shares * shares.T
-            usual += shares**2
+        shares /= count[:, None]
+        chance, usual = np.einsum("akb,bka->ab", shares, shares), np.einsum("akb,akb->ab", shares, shares)
         spread = np.sqrt(np.maximum((1 - usual) * (1 - usual.T), 1e-6))
         enough = (common > FEWEST_COMMON - 0.5) & ~np.eye(size, dtype=bool)
-        return cls(common * enough, enough * ((answers.T @ answers).toarray() / count - chance) / spread)
+        return cls(common * enough, enough * ((answers @ answers.T).toarray() / count - chance) / spread)
 
     def toward(self, members: Ints) -> tuple[Floats, Floats]:
         """For each annotator, the mean correlation with the `members`, and the most items in common."""
@@ -92,10 +92,11 @@ class Mistakes:
     same: Floats
 
     @classmethod
-    def of(cls, votes: Votes, column: Ints, truth: Ints, size: int) -> Self:
-        """`column` is for each entry and `truth` for each item seen. Both are −1 where there is none."""
-        rows = (column >= 0) & (truth[votes.item] >= 0)
-        item, column, answer, share = votes.item[rows], column[rows], votes.answer[rows], votes.share[rows]
+    def of(cls, votes: Votes, place: Ints, truth: Ints, size: int) -> Self:
+        """`place` is for each annotator and `truth` for each item seen. Both are −1 where there is none."""
+        rows = (place >= 0)[votes.annotator] & (truth >= 0)[votes.item]
+        item, answer, share = votes.item[rows], votes.answer[rows], votes.share[rows]
+        column = place[votes.annotator[rows]]
         wrong, shape = share * (answer != truth[item]), (len(truth), size)
         present, errors = (csr_array((part, (item, column)), shape) for part in (share, wrong))
         named = csr_array(
@@ -120,17 +121,19 @@ def close_groups(votes: Votes, gold: Gold) -> list[Group]:
     Labels alone cannot say which of two camps is right. The one whose members are more alike is suspected
     first, and once it counts as one outsider it cannot cast suspicion on the other.
     """
-    count = np.bincount(votes.annotator, minlength=votes.n_annotators)
+    count = votes.per_annotator(np.broadcast_to(1.0, (1, len(votes))))[0]
     cut = np.sort(count)[-BUSIEST - 1] if len(count) > BUSIEST else 0
     who = np.flatnonzero((count >= FEWEST_COMMON) & (count > cut))
     if len(who) < 2:
         return []
     place = np.full(votes.n_annotators, -1)
     place[who] = np.arange(len(who))
-    column, likeness = place[votes.annotator], _with_gold(votes, gold, place)
+    if len(votes) > LARGE:
+        votes = votes.thinned(max(LARGE, len(votes) * ENOUGH_COMMON / max(_usual_common(votes, place), 1)))
+    likeness = _with_gold(votes, gold, place)
     mistakes = None
     if len(gold.drawn) >= FEWEST_COMMON:
-        mistakes = Mistakes.of(votes, column, votes.answers_of(gold.select(gold.audited)), len(who))
+        mistakes = Mistakes.of(votes, place, votes.answers_of(gold.select(gold.audited)), len(who))
 
     shrunk = (likeness.correlation * likeness.common / (likeness.common + 1))[:-1, :-1]
     nodes, groups = list(np.arange(len(who))[:, None]), list[Group]()
@@ -155,9 +158,15 @@ def close_groups(votes: Votes, gold: Gold) -> list[Group]:
     return groups
 
 
+def _usual_common(votes: Votes, place: Ints) -> float:
+    """About how many items two of the annotators who have a `place` have in common, on average."""
+    count = np.bincount(votes.item[(place >= 0)[votes.annotator]])
+    return float(count @ (count - 1) / (place.max() + 1) ** 2)
+
+
 def _with_gold(votes: Votes, gold: Gold, place: Ints) -> Likeness:
     """Of the annotators who have a `place`, and in the last place the trusted answers."""
-    rows: Bools = place[votes.annotator] >= 0
+    rows: Bools = (place >= 0)[votes.annotator]
     size = int(place.max()) + 1
     return Likeness.of(
         np.append(votes.item[rows], np.searchsorted(votes.seen, gold.item)),

@@ -1,7 +1,7 @@
 """What annotators and items tell each other, and how each vote looks to everybody but its own voice."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -9,13 +9,13 @@ import numpy as np
 from crowdwise.data.blocks import blocks
 from crowdwise.data.table import Bools, Floats, Ints, picked
 from crowdwise.models.classes.habits import BACKWARDS, FLAWLESS, GUESS, USUAL, Habits
+from crowdwise.models.classes.packed import Packed
 from crowdwise.models.classes.teams import Block
 from crowdwise.models.classes.votes import Votes, normalised
 
 HUGE = 2**24
 """With more votes x classes, they are stored to three digits."""
-LEAST_CHANCE = 1e-7
-"""Half precision holds no less."""
+Stored = Floats | Packed
 
 
 @dataclass(frozen=True)
@@ -23,22 +23,22 @@ class Messages:
     """For each vote: its `chance` under each true class, its share as a guess, and its share of each true
     class. These are most of a fit's memory, so a pass overwrites them."""
 
-    chance: Floats
-    guessed: Floats
-    believed: Floats
+    chance: Stored
+    guessed: Stored
+    believed: Stored
 
     @classmethod
     def first(cls, votes: Votes) -> Self:
         shape = votes.n_classes, len(votes)
-        stored = np.float16 if len(votes) * votes.n_classes > HUGE else votes.real
-        return cls(np.ones(shape, stored), votes.share.astype(stored), np.zeros(shape, stored))
+        empty = Packed if len(votes) * votes.n_classes > HUGE else partial(np.zeros, dtype=votes.real)
+        messages = cls(empty(shape), empty(shape[1:]), empty(shape))
+        for some in blocks(len(votes)):
+            messages.guessed[some] = votes.share[some]
+        return messages
 
-    def tell(self, entries: slice, chance: Floats) -> None:
-        self.chance[:, entries] = np.maximum(chance, LEAST_CHANCE) if self.chance.itemsize == 2 else chance
 
-
-def weighed_logs(votes: Votes, chance: Floats, entries: slice | Ints) -> Floats:
-    logs = np.log(chance[:, entries], dtype=votes.real)
+def weighed_logs(votes: Votes, chance: Stored, entries: slice | Ints) -> Floats:
+    logs = np.log(chance[:, entries])
     if votes.is_split:
         logs *= votes.say[entries].astype(votes.real)
     return logs
@@ -52,7 +52,7 @@ class Heard:
     voices: Floats
 
     @classmethod
-    def of(cls, votes: Votes, chance: Floats) -> Self:
+    def of(cls, votes: Votes, chance: Stored) -> Self:
         sizes = len(votes.seen), votes.voice.max() + 1 if votes.is_split else 1
         items, voices = (np.zeros((votes.n_classes, size), votes.real) for size in sizes)
         for some in blocks(len(votes)):
@@ -127,14 +127,14 @@ class Scene:
 
     votes: Votes
     habits: Habits
-    chance: Floats
-    guessed: Floats
+    chance: Stored
+    guessed: Stored
     voices: Floats
     everything: Floats
 
     @classmethod
     def of(
-        cls, votes: Votes, habits: Habits, chance: Floats, guessed: Floats, heard: Heard, logits: Floats
+        cls, votes: Votes, habits: Habits, chance: Stored, guessed: Stored, heard: Heard, logits: Floats
     ) -> Self:
         return cls(votes, habits, chance, guessed, heard.voices, heard.logs(votes, logits))
 

@@ -22,7 +22,7 @@ from crowdwise.models.classes.habits import (
     expected_skill,
     mixture_shares,
 )
-from crowdwise.models.classes.messages import Look, Messages, Scene
+from crowdwise.models.classes.messages import Look, Messages, Scene, Stored
 from crowdwise.models.classes.teams import Block
 from crowdwise.models.classes.votes import LARGE, Votes, normalised
 
@@ -69,7 +69,8 @@ def first_messages(votes: Votes) -> Messages:
     """Annotators start out judged by gold alone, which can then overrule a majority that is backwards."""
     habits, messages = Habits.first(votes), Messages.first(votes)
     voices = np.zeros((votes.n_classes, votes.voice.max(initial=0) + 1), votes.real)
-    scene = Scene(votes, habits, messages.chance, messages.guessed, voices, votes.gold.astype(votes.real))
+    even = np.broadcast_to(np.ones(1, votes.real), (votes.n_classes, len(votes)))
+    scene = Scene(votes, habits, even, messages.guessed, voices, votes.gold.astype(votes.real))
     prior, has_gold = expected_skill(votes, habits.shares), votes.has_gold
     for team in votes.teams:
         looks = list(map(scene.look, team))
@@ -82,7 +83,7 @@ def first_messages(votes: Votes) -> Messages:
             for look in looks
         ]
         for look, one in zip(reversed(looks), judged(by_gold, prior), strict=True):
-            messages.tell(look.block.entries, look.path(one.mix))
+            messages.chance[:, look.block.entries] = look.path(one.mix)
     return messages
 
 
@@ -90,7 +91,7 @@ def from_tables(votes: Votes, tables: Floats) -> Messages:
     """Messages that start from a table for each annotator."""
     messages, flat = Messages.first(votes), tables.reshape(len(tables), -1)
     for block in votes.blocks():
-        messages.tell(block.entries, block.cells.spread(flat[:, block.cells.keys], votes.real))
+        messages.chance[:, block.entries] = block.cells.spread(flat[:, block.cells.keys], votes.real)
     return messages
 
 
@@ -105,8 +106,8 @@ def counted(votes: Votes, habits: Habits, messages: Messages, beliefs: Floats) -
         if votes.is_split:
             belief *= votes.share[block.entries]
         as_guess = np.einsum("kl,kl->l", belief, block.cells.spread(by_guess[:, block.cells.keys], real))
-        _store(block, messages.believed, belief, believed, real)
-        _store(block, messages.guessed, as_guess, guessed, real)
+        _store(block, messages.believed, belief, believed)
+        _store(block, messages.guessed, as_guess, guessed)
     return replace(
         habits, guessed=guessed.reshape(guess.shape), believed=believed.reshape(classes, -1, classes)
     )
@@ -135,7 +136,7 @@ def _own_tables(
     cells, sums = counts.reshape(len(counts), -1), counts.sum(axis=2)
     for one in everyone:
         block = one.look.block
-        own = messages.believed[:, block.entries].astype(real, copy=False)
+        own = messages.believed[:, block.entries]
         alike = block.cells.spread(cells[:, block.cells.keys], real)
         among = block.annotators.spread(sums[:, block.annotators.keys], real)
         alike -= own
@@ -193,11 +194,11 @@ def updated(scene: Scene, messages: Messages, refit: bool, damping: float = DAMP
         by_usual = block.cells.sums(look.others * (one.mix[USUAL] * scale))
         answers = block.cells.keys % votes.n_classes
         usual += habits.usual * [np.bincount(answers, row, votes.n_classes) for row in by_usual]
-        _store(block, messages.believed, belief, believed, real)
-        _store(block, messages.guessed, one.mix[GUESS] * look.chances[GUESS] * scale, guessed, real)
+        _store(block, messages.believed, belief, believed)
+        _store(block, messages.guessed, one.mix[GUESS] * look.chances[GUESS] * scale, guessed)
         fresh *= 1 - damping
-        fresh += np.multiply(messages.chance[:, block.entries], damping, dtype=real)
-        messages.tell(block.entries, fresh)
+        fresh += damping * messages.chance[:, block.entries]
+        messages.chance[:, block.entries] = fresh
     shares = mixture_shares(skill / habits.shares[:, None], habits.shares, FIRST_SHARES)
     counts = guessed.reshape(habits.guessed.shape), believed.reshape(habits.believed.shape)
     usual /= usual.sum(axis=1, keepdims=True)
@@ -205,7 +206,7 @@ def updated(scene: Scene, messages: Messages, refit: bool, damping: float = DAMP
     return _with_concentrations(habits, fits) if refit else habits, fit / max(len(votes), 1)
 
 
-def _store(block: Block, stored: Floats, rows: Floats, counts: Floats, real: type[np.floating]) -> None:
+def _store(block: Block, stored: Stored, rows: Floats, counts: Floats) -> None:
     """The `counts` are of the rounded values, so that leaving a vote out leaves no less than nothing."""
     stored[..., block.entries] = rows
-    counts[..., block.cells.keys] += block.cells.sums(stored[..., block.entries].astype(real, copy=False))
+    counts[..., block.cells.keys] += block.cells.sums(stored[..., block.entries])

@@ -18,7 +18,7 @@ from crowdwise.models.classes.habits import (
     anchor_weights,
     expected_skill,
 )
-from crowdwise.models.classes.messages import Heard, Scene
+from crowdwise.models.classes.messages import Heard, Scene, Stored
 from crowdwise.models.classes.regression import Regression, SoftmaxPredictor
 from crowdwise.models.classes.votes import Votes, normalised
 from crowdwise.models.posterior import INTERVAL, NO_SECOND_LABEL, Report
@@ -56,8 +56,8 @@ class ClassPosterior:
     votes: Votes
     habits: Habits
     regression: Regression
-    chance: Floats
-    guessed: Floats
+    chance: Stored
+    guessed: Stored
     heard: Heard
     converged: bool
     iterations: int
@@ -203,7 +203,12 @@ class ClassPosterior:
         fits, mixes = np.zeros((len(FINE_SKILLS), votes.n_annotators)), anchor_weights(FINE_SKILLS)
         for look in map(self._scene().look, votes.blocks()):
             annotators = look.block.annotators
-            for levels in np.array_split(np.arange(len(fits)), 24):
+            # Beyond the neighbours of the coarse levels that are at all likely, no fine one is.
+            likely = np.flatnonzero(habits.skill[:, annotators.keys].max(axis=1) > 1e-12)
+            low, high = np.r_[-1, SKILLS, 2][[likely[0], likely[-1] + 2]]
+            within = (low <= FINE_SKILLS) & (high >= FINE_SKILLS)
+            fits[np.ix_(~within, annotators.keys)] = -np.inf
+            for levels in np.array_split(np.flatnonzero(within), within.sum() // 5):
                 likelihood = look.likelihood(mixes[:, levels])
                 fits[levels[:, None], annotators.keys] += annotators.sums(np.log(likelihood, out=likelihood))
         return normalised(expected_skill(votes, near / near.sum(axis=0) @ shares) + fits)
