@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL ?= $(BIN)/python -m pip install --quiet
 LLAMA_SERVER ?= $(or $(shell command -v llama-server),.llama/bin/llama-server)
 
-.PHONY: demo test test-install test-label-studio test-judge test-pictures soak bench lint compile
+.PHONY: demo docs test test-quick test-install test-label-studio test-judge test-pictures soak bench lint compile
 
 demo: .venv/installed
 	$(BIN)/crowdwise demo --out demo-output
@@ -11,6 +11,14 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(MAKE) --no-print-directory --jobs=2 lint compile
 	$(BIN)/pytest -n auto --dist worksteal
+
+test-quick: .venv/installed-dev
+	$(BIN)/pytest -n auto --dist worksteal --quick
+
+docs: .venv/installed-dev
+	$(BIN)/python docs/scripts/references.py
+	$(BIN)/python docs/scripts/outputs.py
+	$(BIN)/python docs/scripts/screenshots.py
 
 test-install: .venv/installed-dev
 	$(BIN)/pytest tests/release -m install

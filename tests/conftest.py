@@ -1,4 +1,5 @@
 import os
+from itertools import filterfalse
 from pathlib import Path
 from urllib.parse import urlsplit
 from uuid import uuid4
@@ -17,6 +18,9 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=5, help="how often to kill a process that is at work")
+    parser.addoption(
+        "--quick", action="store_true", help="leave out the tests that need a server or a browser"
+    )
 
 
 def missing(reason):
@@ -96,3 +100,18 @@ def run(tmp_path, monkeypatch, capsys):
         return printed
 
     return run
+
+
+SERVED = {"browser", "cluster", "postgres_url", "sentence_model", "shell"}
+"""Fixtures that start a browser or a server, or download a model."""
+
+
+def served(item):
+    on_postgres = "postgres" in item.name.partition("[")[2]
+    return on_postgres or bool(SERVED & set(item.fixturenames) or item.get_closest_marker("served"))
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=list(filter(served, items)))
+        items[:] = filterfalse(served, items)

@@ -89,3 +89,24 @@ def test_a_sample_keeps_whole_items_and_the_gold():
     plain = Votes.of(Evidence(evidence.features, labels, evidence.gold, 3))
     for name in ("seen", "truth", "item", "annotator", "answer", "share", "of_label", "alone"):
         np.testing.assert_array_equal(getattr(sample, name), getattr(plain, name))
+
+
+def rare_class(share, knows):
+    rng, item = np.random.default_rng(0), np.repeat(np.arange(ITEMS), 3)
+    truth = 1 * (np.arange(ITEMS) < share * ITEMS)
+    answer = np.where(rng.random(len(item)) < knows, truth[item], rng.integers(2, size=len(item)))
+    labels = Labels(item, (item + np.arange(len(item)) % 3) % 10, answer * 1.0, ITEMS, 10)
+    return Evidence(np.empty((ITEMS, 0)), labels, n_classes=2)
+
+
+def test_a_class_that_a_sample_hardly_holds_gets_its_share(monkeypatch):
+    for module in (blocs, hard_items, inference, passes, votes):
+        monkeypatch.setattr(module, "LARGE", 40_000)
+    assert fit_dependent(rare_class(0.0005, 0.9999)).consensus()[:, 1].sum() == pytest.approx(10, abs=1.5)
+
+
+def test_labels_that_show_no_skill_leave_the_classes_as_common_as_the_answers():
+    fit = fit_dependent(rare_class(0, 0.8))
+    assert not fit.consensus().argmax(axis=1).any()
+    assert fit.consensus()[:, 1].mean() == pytest.approx(0.1, abs=0.01)
+    assert "hardly more than chance" in fit.report.notes[0]

@@ -213,3 +213,14 @@ def test_a_campaign_finds_the_careful_and_pays_them():
     assert labels[["ana", "ben"]].sum() > 2 * labels[["cy", "dee"]].sum()
     assert bonus["dee"] == 0 < bonus["ana"]
     assert np.mean(job.consensus()["estimate"].sort_index() == truth) > 0.85
+
+
+@pytest.mark.parametrize("width", [0, 3])
+def test_lone_labels_of_rare_classes_are_not_swallowed_by_a_common_one(width):
+    answers = np.append(np.zeros(1200), np.repeat(np.arange(1.0, 101), np.arange(100) % 15 + 1))
+    items = np.arange(len(answers))
+    noise = np.random.default_rng(0).normal(size=(len(items), width))
+    fit = fit_default(Evidence(noise, Labels(items, items % 2, answers, len(items), 2), n_classes=101))
+    assert fit.report.converged
+    assert accuracy(fit, answers) > 0.995
+    assert fit.annotators()["quality"].min() > 0.4

@@ -46,13 +46,21 @@ def fit_votes(evidence: Evidence, votes: Votes) -> ClassPosterior:
 def _fitted(evidence: Evidence, votes: Votes, sampled: Bools, gold_leads: bool) -> ClassPosterior:
     wanted = max(LARGE // 4, len(votes) // 32, SAMPLED_EACH * votes.n_annotators)
     sample = votes.thinned(wanted) if len(votes) > max(LARGE, 2 * wanted) else votes
-    if 2 * len(sample) < len(votes):
-        return _polished(_fitted(evidence, sample, sampled, gold_leads), votes)
+    # A sample may hold too little of a rare class to show that anybody knows it.
+    if (
+        2 * len(sample) < len(votes)
+        and not (start := _fitted(evidence, sample, sampled, gold_leads)).is_blind
+    ):
+        return _polished(start, votes)
     first = votes if gold_leads else replace(votes, truth=np.full_like(votes.truth, -1))
     posterior = _settled(evidence, votes, first_messages(first))
     order = _meant_classes(posterior, sampled)
     if np.any(order != np.arange(votes.n_classes)):
-        return _settled(evidence, votes, from_tables(votes, posterior.confusion[order]))
+        posterior = _settled(evidence, votes, from_tables(votes, posterior.confusion[order]))
+    if posterior.is_blind and not len(evidence.gold):
+        # Any shares of the classes then fit as well as any other, and the fit has drifted to even ones.
+        design = fitting_design(evidence.features, votes.seen)
+        return replace(posterior, regression=Regression.first(design, votes.answer_shares))
     return posterior
 
 
@@ -95,10 +103,13 @@ def _polished(start: ClassPosterior, votes: Votes) -> ClassPosterior:
         del scene, heard
         heard, rounds, variance = Heard.of(votes, messages.chance), rounds + 1, regression.variance
         regression = regression.updated(design, heard.beliefs(votes))
+        shares = beliefs.sum(axis=1)
         before, moved = moved, _moved(beliefs, beliefs := heard.beliefs(votes, regression.logits))
         still = _still(PASSES * moved, PASSES * (fit - fit_before)) or moved**2 < LEFT_TO_GO * (
             before - moved
         )
+        # A rare class is lost in a root mean square.
+        still &= np.allclose(beliefs.sum(axis=1), shares, rtol=0.02, atol=1)
         settled = rounds > 1 and still and _kept(variance, regression)
     settled, rounds = settled and start.converged, rounds + start.iterations
     return ClassPosterior(

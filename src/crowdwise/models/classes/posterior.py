@@ -27,6 +27,8 @@ FINE_SKILLS = np.arange(-39, 80) / 40
 """The levels that inference uses are too coarse for the interval of someone with many labels."""
 SURE = 0.95
 """How likely it must be that someone answers backwards before they are flagged."""
+LEAST_INFORMED = 0.1
+"""Of the way from chance to flawless."""
 SHARED_MISTAKES = 0.05
 """The share of items on which the whole crowd is expected to be misled. Trusted answers measure it."""
 SHARED_WEIGHT = 10
@@ -159,6 +161,12 @@ class ClassPosterior:
         """For each annotator: 0 if their answers ignore the class, and 1 if they are always right."""
         return (np.einsum("kjk->j", self.confusion) - 1) / (self.votes.n_classes - 1)
 
+    @property
+    def is_blind(self) -> bool:
+        """Whether nobody's answers have been found to depend on the class."""
+        heard = self.votes.answer_counts.any(axis=1)
+        return bool(heard.any() and np.abs(self.informedness[heard]).max() < LEAST_INFORMED)
+
     @cached_property
     def _guesses(self) -> Floats:
         return self.habits.guesses(self.votes)
@@ -222,6 +230,12 @@ class ClassPosterior:
         votes, notes = self.votes, []
         if not len(self.evidence.gold) and len(votes) and len(votes.alone) == len(votes):
             notes.append(NO_SECOND_LABEL)
+        if self.is_blind:
+            notes.append(
+                "The annotators agree hardly more than chance would have them, so the labels say little "
+                "about "
+                "the items. If a class is very rare, add gold items of that class."
+            )
         if backwards := int(self._backwards.sum()):
             notes.append(
                 f"Annotators who are right less often than chance: {backwards:,} (see `backwards`). Their "

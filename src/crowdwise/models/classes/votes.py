@@ -27,6 +27,8 @@ IMPOSSIBLE = -1e4
 LARGE = 2**18
 """With more entries, they are worked on in single precision, and a sample of the items stands in for all
 where that is as good."""
+MOST_SMOOTHED = 30
+"""More classes than this share the imagined answers that so many get."""
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -169,11 +171,15 @@ class Votes:
     @cached_property
     def answer_shares(self) -> Floats:
         """How common each answer is. Someone who nearly always says the same counts for less."""
-        counts = self.answer_counts
-        smoothed = (counts + 0.1) / (counts + 0.1).sum(axis=1, keepdims=True)
-        variety = 1 - np.sum(smoothed**2, axis=1)
-        shares = (variety / variety.max(initial=0)) @ counts + 1
+        shares = self.variety @ self.answer_counts + 1
         return shares / shares.sum()
+
+    @cached_property
+    def variety(self) -> Floats:
+        """Of each annotator's answers, next to the most varied one's."""
+        counts = self.answer_counts + 0.1 * min(MOST_SMOOTHED / self.n_classes, 1)
+        variety = 1 - np.sum((counts / counts.sum(axis=1, keepdims=True)) ** 2, axis=1)
+        return variety / variety.max(initial=0)
 
     @cached_property
     def is_split(self) -> bool:

@@ -37,7 +37,10 @@ class Crowd:
         """Any answer may be a guess, so that someone who always says the same starts with little say."""
         skill = np.tile(FIRST_SHARES[:, None], votes.n_annotators)
         conformity, even = np.full(votes.n_annotators, CONFORMITY[1]), np.ones((3, len(votes)))
-        guess = np.maximum(_guesses(votes, votes.share, conformity[None])[0], 1 / votes.n_classes)
+        guess = np.maximum(
+            _guesses(votes, votes.share, conformity[None], votes.answer_shares[votes.answer])[0],
+            1 / votes.n_classes,
+        )
         messages = _messages((MIXES @ FIRST_SHARES)[:, None], guess)
         return cls(FIRST_SHARES, skill, conformity, votes.share, even, even, messages)
 
@@ -47,18 +50,20 @@ class Crowd:
         A vote that stands alone is judged only by what the features add to that.
         """
         levels = np.vstack([self.conformity, np.tile(CONFORMITY[:, None], votes.n_annotators)])
-        (guess, *tried), alone = _guesses(votes, self.guessed, levels), votes.alone
+        (guess, *tried), alone = _guesses(votes, self.guessed, levels, usual), votes.alone
         chances, blind = np.vstack([others[:GUESSED], guess]), np.ones((3, len(votes)))
         chances[LURED, alone] = usual[alone]
         blind[:, alone] = usual[alone], usual[alone], guess[alone]
         skill, mix = _judged(votes, _expected(votes, self.shares), chances, blind)
         rest = np.einsum("al,al->l", mix[:GUESSED], chances[:GUESSED])
         fits = votes.per_annotator(np.log(rest + mix[GUESSED] * tried) * votes.share)
+        guessed = mix[GUESSED] * guess / (rest + mix[GUESSED] * guess)
+        guessed[alone] = mix[GUESSED, alone]
         return type(self)(
             mixture_shares(skill / self.shares[:, None], self.shares, FIRST_SHARES),
             skill,
             concentration(fits, CONFORMITY, FIRST_CONFORMITY),
-            votes.share * mix[GUESSED] * guess / (rest + mix[GUESSED] * guess),
+            votes.share * guessed,
             chances,
             blind,
             _messages(mix, guess),
@@ -90,15 +95,17 @@ def _judged(votes: Votes, prior: Floats, chances: Floats, blind: Floats) -> tupl
     return skill, mix / mix.sum(axis=0)
 
 
-def _guesses(votes: Votes, guessed: Floats, conformity: Floats) -> Floats:
+def _guesses(votes: Votes, guessed: Floats, conformity: Floats, usual: Floats) -> Floats:
     """For each row of `conformity`, the chance of each vote as a guess, learned without it.
 
-    In the crowd's guess, nobody has more than one say for a class.
+    In the crowd's guess, nobody has more than one say for a class. As far as no second opinions can check
+    it, it is as is `usual` for the classes, or even guesses would explain the rare ones away.
     """
     cell = np.cumsum(np.diff(votes.cell, prepend=-1) > 0) - 1
     own, weight = total(cell, guessed, 0)[cell], conformity[:, votes.annotator]
     counts = smoothed(total(votes.answer, guessed / np.maximum(own, 1), votes.n_classes))
     crowd = (counts[votes.answer] - np.minimum(own, 1)) / counts.sum()
+    crowd += len(votes.alone) / max(len(votes), 1) * (usual - crowd)
     every = total(votes.annotator, guessed, 0)[votes.annotator]
     return (own - guessed + weight * crowd) / (every - guessed + weight)
 

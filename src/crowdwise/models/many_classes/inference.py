@@ -34,12 +34,12 @@ def fit_many(evidence: Evidence, blocs: Blocs | None = None) -> ManyPosterior:
     messages, features = weight * crowd.messages, evidence.features[votes.seen]
     beliefs = candidates.sums(votes.item, votes.say * -np.expm1(-crowd.messages[KNOWN]), len(votes.seen))
     beliefs = np.vstack([beliefs, np.full(len(votes.seen), UNNAMED)]) / (beliefs.sum(axis=0) + UNNAMED)
-    pairs, by_features = np.zeros((len(candidates.classes), *candidates.classes.shape)), None
+    pairs, lift = np.zeros((len(candidates.classes), *candidates.classes.shape)), np.ones(1)
     rounds, settled = 0, False
     while not settled and rounds < MOST_ROUNDS:
         rounds += 1
         prevalence, shares = _shares(votes, candidates, beliefs)
-        prior = shares if by_features is None else by_features
+        prior = shares * lift / np.sum(shares * lift, axis=0)
         expected = Expected(prior, lure_chances(candidates.classes, pairs, prevalence), shares[:-1])
         others = left_out(votes, candidates, expected, messages)
         crowd = crowd.updated(votes, others, shares[candidates.slot, votes.item])
@@ -54,8 +54,9 @@ def fit_many(evidence: Evidence, blocs: Blocs | None = None) -> ManyPosterior:
             predictor, by_features = by_means(
                 features, candidates.classes, beliefs, likelihood, shares, prevalence
             )
+            lift = by_features / np.maximum(shares, 1e-300)
         settled &= not features.size or rounds > WITH_FEATURES[-1]
-    if by_features is None:
+    if not features.size:
         predictor = by_shares(prevalence, features.shape[1])
     worth = None
     if evidence.labels.confidence is not None:
@@ -100,7 +101,15 @@ def _weights(votes: Votes, blocs: Blocs) -> Floats:
 
 
 def _shares(votes: Votes, candidates: Candidates, beliefs: Floats) -> tuple[Floats, Floats]:
-    """Of all the classes, and of each item's candidates and the rest among the other items."""
+    """Of all the classes, and of each item's candidates and the rest among the other items.
+
+    An item with a lone vote counts by that vote, or the commonest class would feed on its own prior. It
+    counts for less if its author nearly always says the same.
+    """
+    beliefs = beliefs.copy()
+    beliefs[:, votes.item[votes.alone]] = 0
+    lone = votes.variety[votes.annotator[votes.alone]] * votes.share[votes.alone]
+    beliefs[candidates.slot[votes.alone], votes.item[votes.alone]] = lone
     counts = smoothed(candidates.per_class(beliefs[:-1], votes.n_classes))
     named = np.maximum(candidates.of_classes(counts) - beliefs[:-1], 0) / (
         counts.sum() - beliefs[:-1].sum(axis=0)
