@@ -56,7 +56,7 @@ def results_of(journal: Journal, name: str) -> tuple[ByQuestion, dict[str, pd.Da
     with current(journal) as whole:
         for question, one in journal.each().items():
             state = whole.of(one.index)
-            (plain, own), now = _plain_results(one, name), progress(one, state)
+            now, (plain, own) = progress(one, state), _plain_results(one, name)
             figures = (
                 vars(status(state))
                 | vars(now)

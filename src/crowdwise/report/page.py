@@ -45,6 +45,7 @@ def view(results: Results, key: str = "") -> dict[str, Any]:
         "trust": (ranking.trust if compares else sections.trust)(results),
         "ranking": ranking.ranking(results) if compares else None,
         "shares": sections.shares(results),
+        "all_shares": len(results.findings.shares),
         "blocs": sections.blocs(results),
         "crowd": sections.crowd(results),
         "groups": groups(results),

@@ -19,6 +19,8 @@ FEWEST_AUDITED = 20
 
 def tolerance_of(journal: Journal, state: State) -> float | None:
     """How far a label may be off and count as right: the guarantee's, or else the task's own."""
+    if not state.task.needs_tolerance:
+        return None
     return state.tolerance or state.task.usual_tolerance(journal.model.posterior(state).consensus())
 
 
