@@ -103,9 +103,8 @@ def fit_published(
         shape, rate = np.r_[shape, gold_shape], np.r_[rate, gold_rate]
         update = update_for(with_intercept(features), labels, mean - origin, precision)
 
-    weights, shape, rate, bound, converged = _ascend(
-        update, labels.per_annotator(), shape, rate, tolerance, max_iterations
-    )
+    counts = np.diff(np.searchsorted(labels.annotator, np.arange(labels.n_annotators + 1)))
+    weights, shape, rate, bound, converged = _ascend(update, counts, shape, rate, tolerance, max_iterations)
 
     if per_item:
         item_mean, item_variance = weights.mean + centre, weights.covariance

@@ -42,17 +42,18 @@ def update_for(design: Floats, labels: Labels, mean: Floats, precision: Floats) 
 def by_annotator(design: Floats, labels: Labels, mean: Floats, precision: Floats) -> Update:
     """Keep XᵀX, Xᵀy and yᵀy for each annotator, so that an update does not touch the labels."""
     size, solve = len(mean), _solver(mean, precision)
-    gram, cross = np.zeros((labels.n_annotators, size, size)), np.zeros((labels.n_annotators, size))
     in_order = (labels.annotator[1:] >= labels.annotator[:-1]).all()
     ordered, step = labels if in_order else labels.select(sorting(labels.annotator)), blocks(0, size)[0].stop
-    for annotator, (start, stop) in enumerate(pairwise([0, *np.cumsum(labels.per_annotator()).tolist()])):
+    starts = np.searchsorted(ordered.annotator, np.arange(labels.n_annotators + 1))
+    gram, cross = np.zeros((labels.n_annotators, size, size)), np.zeros((labels.n_annotators, size))
+    power, flat = np.zeros(labels.n_annotators), gram.reshape(-1, size * size)
+    for annotator, (start, stop) in enumerate(pairwise(starts.tolist())):
         for first in range(start, stop, step):
             some = slice(first, min(first + step, stop))
-            seen = design.take(ordered.item[some], axis=0, mode="clip")
+            seen, value = design.take(ordered.item[some], axis=0, mode="clip"), ordered.value[some]
             gram[annotator] += seen.T.dot(seen)
-            cross[annotator] += ordered.value[some].dot(seen)
-    flat = gram.reshape(-1, size * size)
-    power = total(labels.annotator, labels.value**2, labels.n_annotators)
+            cross[annotator] += value.dot(seen)
+            power[annotator] += value.dot(value)
 
     def update(beta: Floats) -> Weights:
         weights, covariance, divergence = solve((beta @ flat).reshape(size, size), beta @ cross)
