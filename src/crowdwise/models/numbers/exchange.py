@@ -26,6 +26,7 @@ class Exchange:
         self._sent = Message(
             *(part.copy() if remembered else part for part in (self.others.mean, self.others.variance))
         )
+        self._face_value = Message(np.zeros(labels.n_items), np.zeros(labels.n_items))
         self._squares = np.zeros(labels.n_items)
         self._annotators = labels.n_annotators
 
@@ -53,8 +54,9 @@ class Exchange:
             np.add.at(self._squares, block.item, sent.precision**2)
 
     def weigh(self, missed: Iterable[Misses]) -> tuple[Tally, Message]:
-        """The sums for each annotator, and each item's labels at face value."""
-        face_value = Message(np.zeros(len(self._squares)), np.zeros(len(self._squares)))
+        """The sums for each annotator, and each item's labels at face value, until the next round."""
+        face_value = self._face_value
+        face_value.precision[:] = face_value.shift[:] = 0
 
         def passing() -> Iterator[Misses]:
             for miss in missed:

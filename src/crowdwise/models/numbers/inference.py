@@ -76,14 +76,16 @@ def settle(
     sent = messages(missed(), walk.habits, tally(missed(), size).gaussianity, walk.crowd.noise)
     # Gold waits for one round, until it is known how the crowd's answers translate to it.
     exchange.send(sent, np.append(np.ones(size - 1), 0), Restraint())
-    none = np.zeros(len(seen))
-    prior = ValuePrior(weights, unexplained, exceptional(Normal(none, none + 1), exchange.said, none))
+    blank = Normal(np.broadcast_to(0.0, len(seen)), np.broadcast_to(1.0, len(seen)))
+    prior = ValuePrior(weights, unexplained, exceptional(blank, exchange.said, blank.mean))
     before: list[Floats] = []
     last: tuple[Floats, Shape] | None = None
     trail = Trail.start(len(labels))
     for iteration in range(1, max_iterations + 1):
         regression, shape = refined(design, exchange.said, prior, last)
-        predicted, last = regression.from_others, (regression.mean, shape)
+        # With no features a new shape costs no more than the test of the old one.
+        predicted, last = regression.from_others, (regression.mean, shape) if design.shape[1] > 1 else None
+        del shape
         listen = partial(exchange.listen, predicted)
         tallied, face_value = exchange.weigh(misses(exchange.blocks, listen, walk.habits, ordinary))
         missed = partial(misses, exchange.blocks, exchange.known, walk.habits, ordinary)
@@ -108,7 +110,7 @@ def settle(
         heard = restraint.heard(walk.habits, count), tallied.gaussianity, walk.crowd.noise
         factors = restraint.factors(messages(missed(), *heard), walk.habits.scale)
         exchange.send(messages(missed(), *heard), factors, restraint)
-    del before, now, face_value, last, shape
+    del before, now, last, predicted, listen, regression  # Each is as long as the items.
     regression = regress(design, exchange.said, prior)
     dropped = given.dropped + strays(missed(), size)
     return NumberPosterior(

@@ -84,9 +84,8 @@ class NumberPosterior:
                 + ("About 30 gold items" if labels.n_items > 30 else "Gold for most of the items")
                 + " would remove it."
             )
-            one = np.zeros(labels.n_items, np.int64)
-            one[labels.item] = labels.annotator
-            if np.array_equal(one[labels.item], labels.annotator):
+            # The labels that were used are quicker to count, but lack the strays.
+            if self.labels.per_item().max(initial=0) < 2 and labels.averaged().per_item().max(initial=0) < 2:
                 notes.append(
                     "No item has labels from two annotators, so their noise can hardly be told from real "
                     "differences between items. Quality is a rough guess until some have a second label."

@@ -71,7 +71,7 @@ def refined(
 
     weight, shift = joined(weighed, len(design))
     penalty = 1 / np.append(INTERCEPT_VARIANCE, prior.weights.variances)
-    if last is not None and len(penalty) > 1 and last[1].serves(weight, penalty):
+    if last is not None and last[1].serves(weight, penalty):
         start, shape = last
 
         def pull(some: slice) -> Floats:
