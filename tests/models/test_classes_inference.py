@@ -97,6 +97,15 @@ def test_a_label_moves_the_left_out_beliefs_of_others_and_not_its_own():
     assert np.abs(after[0] - before[0]).max() < np.abs(after[1] - before[1]).max() / 10
 
 
+def test_lone_labels_of_uneven_classes_do_not_make_careful_people_worthless():
+    rng, shares = np.random.default_rng(0), np.arange(1, 31) ** -1.5
+    answers = rng.choice(30, 2000, p=0.95 * shares / shares.sum() + 0.05 / 30)
+    labels = Labels(np.arange(2000), rng.integers(2, size=2000), answers * 1.0, 2000, 2)
+    assert (
+        fit_classes(Evidence(np.empty((2000, 0)), labels, n_classes=30)).annotators()["quality"].min() > 0.3
+    )
+
+
 def test_information_is_that_of_scikit_learn():
     joint = np.array([[30, 5, 0], [2, 20, 8], [1, 1, 10]])
     table = joint / joint.sum(axis=1, keepdims=True)

@@ -36,6 +36,8 @@ NARROW = 0.5
 USELESS = 0.1
 """A quality below this."""
 
+BLIND = "answers say little about the item"
+
 Remarks = Iterator[tuple[object, str]]
 
 
@@ -82,7 +84,8 @@ def _habits(review: Review, shown: Shown, *finders: Finder) -> dict[object, list
     for find in finders:
         for name, words in find(review, checked, annotators, level):
             found.setdefault(name, []).append(words)
-    # Giving one answer explains whatever else was found.
+    # Someone who ignores the item also seems to confuse classes. Giving one answer explains all else.
+    found |= {name: [BLIND] for name, words in found.items() if BLIND in words and shown is _quoted}
     return found | {name: [words] for name, words in _one_answer(shown, review, checked, annotators, level)}
 
 
@@ -91,7 +94,7 @@ def _blind(review: Review, checked: pd.DataFrame, annotators: pd.DataFrame, leve
     contrary = annotators.get("backwards", False) | (annotators.get("scale", 1) < -NARROW / 2)
     blind = (annotators["checked"] >= FEWEST_IF_BLIND) & (annotators["quality_high"] < USELESS / 2)
     for name in annotators.index[blind & np.logical_not(contrary)]:
-        yield name, "answers say little about the item"
+        yield name, BLIND
 
 
 def _one_answer(

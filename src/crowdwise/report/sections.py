@@ -55,7 +55,7 @@ def _left_out(results: Results) -> dict[str, Any]:
     found, estimates = results.findings, results.consensus["estimate"].dropna()
     exported = found.ids.get_indexer(estimates.index)
     exported = exported[exported >= 0]
-    unlabelled = len(np.setdiff1d(exported, found.labelled))
+    unlabelled = int(np.count_nonzero(~np.isin(exported, found.labelled)))
     floor = unlabelled and found.error.basis == "model" and found.error.estimate is not None
     error = results.task.expected_error(found.beliefs[exported]) if floor else None
     return {"unlabelled": unlabelled, "exported": len(exported), "error_of_all": error}
@@ -127,11 +127,12 @@ def crowd(results: Results) -> dict[str, Any]:
 def doubts(results: Results) -> list[dict[str, Any]]:
     """The items that are least sure."""
     table = results.review.estimated
-    answers = results.review.answers[~results.review.answers["given"]]
     if table.empty:
         return []
     doubt = results.task.doubt(results.review)
     worst = doubt[doubt > 0].nlargest(MOST_ITEMS).index
+    answers = results.review.answers
+    answers = answers[answers["item"].isin(worst) & ~answers["given"]]
     return [_item(results, item, answers[answers["item"] == item]) for item in worst]
 
 

@@ -219,6 +219,9 @@ class ClassPosterior:
             for levels in np.array_split(np.flatnonzero(within), within.sum() // 5):
                 likelihood = look.likelihood(mixes[:, levels])
                 fits[levels[:, None], annotators.keys] += annotators.sums(np.log(likelihood, out=likelihood))
+        # Votes that stand alone can favour a slight backwardness by chance. The coarse levels bear it out.
+        coarse = np.isin(FINE_SKILLS, SKILLS[SKILLS <= 0])
+        fits[FINE_SKILLS < 0] = np.minimum(fits[FINE_SKILLS < 0], fits[coarse].max(axis=0))
         return normalised(expected_skill(votes, near / near.sum(axis=0) @ shares) + fits)
 
     @property
