@@ -185,6 +185,14 @@ def test_next_to_no_evidence(labelled, gold, width):
     assert np.isfinite(pd.DataFrame(fit.annotators()).to_numpy(float)).all()
 
 
+def test_more_probabilities_than_memory_holds_are_refused():
+    one = np.zeros(1, np.int64)
+    with pytest.raises(cw.InputError, match="at most 1,000,000 items"):
+        fit_default(
+            Evidence(np.empty((1_000_001, 0)), Labels(one, one, one * 1.0, 1_000_001, 1), n_classes=2000)
+        )
+
+
 def test_the_order_of_the_labels_and_the_names_of_the_classes_do_not_matter():
     evidence, _ = crowd([0.5, 0.7, 0.9] * 2, items=400, lured=0.5)
     rng = np.random.default_rng(0)

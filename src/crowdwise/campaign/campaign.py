@@ -204,6 +204,7 @@ class Campaign:
 
     @classmethod
     def open(cls, location: Location) -> Self:
+        """Open a stored campaign, by its file or its PostgreSQL URL."""
         return cls(Journal.open(location))
 
     def close(self) -> None:
@@ -294,6 +295,7 @@ class Campaign:
         flags.review(self._journal, item, True)
 
     def restore_item(self, item: Id) -> None:
+        """Undo `withdraw_item`."""
         flags.review(self._journal, item, False)
 
     def alerts(self) -> list[Alert]:
@@ -371,6 +373,7 @@ class Campaign:
         set_standing(self._journal, annotator, "left")
 
     def resume(self, annotator: Id) -> None:
+        """Undo `pause`, whether it was yours or automatic."""
         set_standing(self._journal, annotator, "active")
 
     def erase(self, annotator: Id) -> Id:
@@ -480,6 +483,7 @@ class Campaign:
             return [payout_of(state, paid, number) for number, paid in enumerate(state.payouts, 1)]
 
     def set_hourly_minimum(self, amount: Amount | None) -> None:
+        """Have `pay` name those who earn less than this in an hour. None turns that off."""
         hourly = None if amount is None else money(amount, "The hourly minimum")
         with self._journal.writing():
             self._journal.add(records.MinimumSet(hourly))

@@ -266,6 +266,7 @@ class CrowdEstimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def task_(self) -> str:
+        """The kind of answer, such as "class" or "number"."""
         return self._state.task.name
 
     @property
@@ -305,18 +306,22 @@ class CrowdEstimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def converged_(self) -> bool:
+        """Whether the fit settled. If not, `fit` gave a warning."""
         return self._state.report.converged
 
     @property
     def n_iter_(self) -> int:
+        """The number of rounds that the fit took."""
         return self._state.report.iterations
 
     @property
     def n_features_in_(self) -> int:
+        """The number of the items' columns."""
         return self._state.columns.width
 
     @property
     def feature_names_in_(self) -> Array:
+        """The names of the items' columns, if they had any."""
         if not self._state.columns.names:
             raise AttributeError("The items had no column names.")
         return np.array(self._state.columns.names, dtype=object)

@@ -21,6 +21,7 @@ class ClassEstimator(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
 
     @property
     def classes_(self) -> Array:
+        """In the order of the columns of `predict_proba`."""
         task = self._state.task
         return task.decode(np.arange(task.n_classes, dtype=np.float64))
 
@@ -36,6 +37,7 @@ class ClassEstimator(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
         return self._beliefs(items)
 
     def predict(self, items: Table) -> Array:
+        """Each item's likeliest class, from its features alone."""
         return self._state.task.describe(self._beliefs(items))["estimate"]
 
     def score(self, items: Table, y: Table, sample_weight: ArrayLike | None = None) -> float:

@@ -118,22 +118,27 @@ class QuestionsModel(BaseEstimator):  # type: ignore[misc]
 
     @property
     def consensus_(self) -> pd.DataFrame:
+        """Each question's `consensus_`, in one table with a column `question`."""
         return stacked(self._each("consensus_"))
 
     @property
     def annotators_(self) -> pd.DataFrame:
+        """Each question's `annotators_`, in one table with a column `question`."""
         return stacked(self._each("annotators_"))
 
     @property
     def suspects_(self) -> pd.DataFrame:
+        """Each question's `suspects_`, in one table with a column `question`."""
         return stacked(self._each("suspects_"))
 
     @property
     def shares_(self) -> pd.DataFrame:
+        """Each question's `shares_`, in one table with a column `question`."""
         return stacked(self._each("shares_"))
 
     @property
     def error_(self) -> dict[str, Error]:
+        """Each question's `error_`, by its name."""
         return self._each("error_")
 
 

@@ -41,6 +41,7 @@ class TicksClassifier(ClassEstimator):
 
     @property
     def classes_(self) -> Array:
+        """The options that can be ticked."""
         return np.array(self._state.task.classes)
 
     def _task(self, answers: Answers, gold: pd.Series, audit: pd.Series) -> Task:

@@ -45,7 +45,8 @@ FREE_QUEUE = 100
 class Run:
     """`failed` counts the requests that got no label, and `paused` has the cause for each judge it paused.
 
-    `stopped` is a key of `REASONS`, and `reason` is a sentence that gives the cure too.
+    `stopped` says why it ended in one word, such as "guarantee" or "budget", and `reason` is a sentence that
+    gives the cure too.
     """
 
     labels: int

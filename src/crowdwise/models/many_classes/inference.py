@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from crowdwise.data.table import Evidence, Floats, distinct
+from crowdwise.errors import InputError
 from crowdwise.models.classes.blocs import Blocs, find_blocs
 from crowdwise.models.classes.confidence import shifts
 from crowdwise.models.classes.votes import Votes
@@ -19,6 +20,8 @@ from crowdwise.models.many_classes.shares import smoothed
 
 MOST_ROUNDS, TOLERANCE, DAMPING = 50, 5e-3, 0.2
 """The fit has settled when a round moves the items' probabilities by less, in root mean square."""
+MOST_CELLS = 2 * 10**9
+"""Items x classes. The consensus has a probability for each."""
 UNNAMED = 0.3
 """The votes that all the classes which nobody named start with, on each item."""
 WITH_FEATURES = (2, 4)
@@ -28,6 +31,12 @@ FOLDED = 16
 
 
 def fit_many(evidence: Evidence, blocs: Blocs | None = None) -> ManyPosterior:
+    if (cells := len(evidence.features) * evidence.n_classes) > MOST_CELLS:
+        raise InputError(
+            f"{len(evidence.features):,} items with {evidence.n_classes:,} classes would take "
+            f"{8 * cells / 1e9:.0f} GB for their "
+            f"probabilities. Work on at most {MOST_CELLS // evidence.n_classes:,} items at a time."
+        )
     blocs = blocs or Blocs.none(evidence.labels.n_annotators)
     votes = blocs.applied(Votes.of(evidence))
     candidates, crowd, weight = Candidates.of(votes), Crowd.first(votes), _weights(votes, blocs)
