@@ -132,7 +132,15 @@ def apply(state: State, record: records.Record) -> None:
     state.position += 1
     if not isinstance(record, _ROUTINE):
         state.routine_from = state.position
+    state.oversight += not _is_crowds(state, record)
     state.revision += isinstance(record, _EVIDENCE) or getattr(record, "state", None) == "withdrawn"
+
+
+def _is_crowds(state: State, record: records.Record) -> bool:
+    if isinstance(record, records.Asked):
+        return state.experts.isdisjoint(record.annotator)
+    whose = state.requests.annotator
+    return isinstance(record, _TRAFFIC) and state.experts.isdisjoint(whose[k] for k in record.request)
 
 
 def _erase(state: State, annotator: int, alias: str) -> None:

@@ -108,6 +108,8 @@ class State:
 
     def __init__(self) -> None:
         self.index = self.position = self.revision = self.routine_from = 0
+        self.oversight = 0
+        """It counts the records other than the crowd's requests and answers. Those settle no item."""
         self.records: dict[int, records.Record] = {}
         """By position, at least those that other attributes hold whole."""
         self.stock: list[records.ItemsAdded] = []
@@ -191,16 +193,13 @@ class State:
         return set() if self.task.compares else self.withdrawn | broken
 
     def open_requests(self, annotator: int | None = None) -> list[int]:
-        return [number for number, request in self.pending.items() if annotator in (None, request.annotator)]
+        whose = self.requests.annotator
+        return list(self.pending) if annotator is None else [k for k in self.pending if whose[k] == annotator]
 
     def due(self, now: float) -> list[int]:
         """The open requests whose time is up."""
-        limit = self.settings.expire_after
-        return (
-            []
-            if limit is None
-            else [k for k, request in self.pending.items() if now >= request.asked + limit]
-        )
+        limit, asked = self.settings.expire_after, self.requests.asked
+        return [] if limit is None else [k for k in self.pending if now >= asked[k] + limit]
 
     @cached_property
     def items(self) -> pd.DataFrame:
@@ -328,25 +327,29 @@ class State:
         for part in own.imported if self.experts else ():
             theirs = np.isin(part.annotator, list(self.experts))
             answers.update(zip(part.item[theirs].tolist(), part.value[theirs].tolist(), strict=True))
-        told = sorted(
-            (k for code in self.experts for k in self.annotators[code].requests if k in own.answers),
-            key=self.requests.told.__getitem__,
+        told = np.concatenate(
+            [np.empty(0, np.int64), *(taken(self.annotators[k].requests) for k in self.experts)]
         )
-        return answers | {self.requests.item[k]: own.answers[k] for k in told}
+        told = told[own.answers.requests.holds(told)]
+        told = told[np.argsort(taken(self.requests.told, told))]
+        answers.update(
+            zip(taken(self.requests.item, told).tolist(), own.answers.taken(told).tolist(), strict=True)
+        )
+        return answers
 
     @cached_property
     def _trusted(self) -> dict[int, tuple[int, Gold]]:
-        """By question, with the revision that it is of."""
+        """By question, with the `oversight` that it is of."""
         return {}
 
     def trusted(self) -> Gold:
         """By item: the owner's gold or audit, or else the experts' answer."""
-        if self.index not in self._trusted or self._trusted[self.index][0] != self.revision:
+        if self.index not in self._trusted or self._trusted[self.index][0] != self.oversight:
             own, answers = self.question, self.experts_answers() | self.question.gold
             items, drawn = sorted(answers), sorted(own.audited | answers.keys() & self.drawn)
             values = own.coded(answers[item] for item in items)
             gold = Gold(np.array(items, np.int64), values, np.array(drawn, np.int64))
-            self._trusted[self.index] = self.revision, gold
+            self._trusted[self.index] = self.oversight, gold
         return self._trusted[self.index][1]
 
     def of_crowd(self, labels: Labels) -> Bools:

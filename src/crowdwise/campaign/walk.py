@@ -8,7 +8,7 @@ catches, and the walk ends as soon as one has enough. To end early only lets few
 """
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -52,11 +52,11 @@ class Standing:
         found[self.item[steps]] = True
         return found
 
-    @property
+    @cached_property
     def unsettled(self) -> Bools:
         return ~self.trusted & ~self.withdrawn & ~self.among(self.passed)
 
-    @property
+    @cached_property
     def untaken(self) -> Bools:
         """The items that the walk can still take, and that a cheap label could still help."""
         return ~self.complete & ~self.withdrawn & ~self.out & ~self.among(slice(None)) & (not self.ended)
@@ -66,9 +66,9 @@ _standings = WeakKeyDictionary[State, tuple[int, list[Standing]]]()
 
 
 def standing_of(state: State) -> Standing:
-    position, standings = _standings.get(state.of(0), (-1, []))
-    if position != state.position:
-        _standings[state.of(0)] = state.position, (standings := _standings_now(state))
+    oversight, standings = _standings.get(state.of(0), (-1, []))
+    if oversight != state.oversight:
+        _standings[state.of(0)] = state.oversight, (standings := _standings_now(state))
     return standings[state.index]
 
 
