@@ -5,6 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from crowdwise.data import progress
+from crowdwise.models.target import inference
+
 REPLAY = "replay labels.csv --items items.csv --truth truth.csv --out out --labels 20"
 
 
@@ -77,6 +80,7 @@ def test_a_curve_of_error_rates(crowdwise, command):
         ("fit labels.csv --items items.csv --out out --target ana --task number", "for classes"),
         ("fit labels.csv --items items.csv --out out --target ana --model majority", "its own model"),
         ("fit labels.csv --out out --target ana", "features"),
+        ("fit labels.csv --items items.csv --out out --sweeps 9", "Leave out --sweeps"),
         ("fit labels.csv --out out --model mean", "Choose one of"),
         ("fit labels.csv --out out --task number", "labels.csv, row 2"),
         (f"{REPLAY} --target zoe", "'zoe' has no label in labels.csv"),
@@ -87,3 +91,14 @@ def test_a_curve_of_error_rates(crowdwise, command):
 def test_a_mistake_gets_a_message_and_writes_nothing(crowdwise, command, words):
     assert words in crowdwise(command, status=2).err
     assert not Path("out").exists()
+
+
+def test_a_long_fit_tells_a_log_how_far_it_is_and_which_flag_would_settle_it(crowdwise, monkeypatch):
+    monkeypatch.setattr(inference, "WATCHED", 0)
+    monkeypatch.setattr(progress, "FIRST_LINE", 0)
+    monkeypatch.setattr(progress, "POLL", 0.001)
+    fit = "fit labels.csv --items items.csv --out out --target ana --sweeps"
+    assert "--sweeps 2000 to the command fit" in crowdwise(f"{fit} 4").err
+    told = crowdwise(f"{fit} 2000").err
+    assert "of 12,000 done, about" in told
+    assert "have not settled" not in told

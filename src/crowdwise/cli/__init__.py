@@ -27,7 +27,7 @@ from crowdwise.cli import (
     status,
     sync,
 )
-from crowdwise.cli.terminal import progress_bar, say, without_passwords
+from crowdwise.cli.terminal import say, step_bar, without_passwords
 from crowdwise.data.progress import progress_to
 from crowdwise.errors import CrowdwiseError, notes_to
 
@@ -87,7 +87,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             _less_collecting(),
             warnings.catch_warnings(),
             notes_to(lambda note: say(f"Note: {note}")),
-            progress_to(progress_bar),
+            progress_to(step_bar),
         ):
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             app(arguments, prog_name="crowdwise")

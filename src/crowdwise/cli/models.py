@@ -48,6 +48,12 @@ def fit(
         Option("--model", metavar="NAME", help="default, independent; published, mean (numbers); majority."),
     ] = "default",
     target: Target = None,
+    sweeps: Annotated[
+        int | None,
+        Option(
+            "--sweeps", metavar="N", min=1, help="With --target: each chain's length, if a fit asks for more."
+        ),
+    ] = None,
     basis: Basis = "linear",
     ignore: Ignore = None,
     embeddings: Embeddings = None,
@@ -64,12 +70,15 @@ def fit(
 
     if scheduler is not None and target is None:
         raise InputError("Only a fit with --target has chains to run on a cluster. Leave out --scheduler.")
+    if sweeps is not None and target is None:
+        raise InputError("Only a fit with --target has chains to lengthen. Leave out --sweeps.")
+    length = {} if sweeps is None else {"sweeps": sweeps}
     check_results_folder(out, [*labels, items, gold], audit)
     columns = column_names(item_column, annotator_column, label_column)
     inputs = Inputs(labels, items, gold, task, target, columns, audit, classes, questions)
     with sharing(scheduler), progress_bar("Fitting"):
         fitted = fit_files(
-            inputs, model, basis=basis, ignore=ignore, embeddings=embeddings, random_state=seed
+            inputs, model, basis=basis, ignore=ignore, embeddings=embeddings, random_state=seed, **length
         )
         files = cw.write_results(fitted, out, title=inputs.title)
     guessed = {one.name: one.task is None for one in inputs.asked.questions}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from crowdwise.data.progress import progress_to
+from crowdwise.data.progress import Bar, in_lines, progress_to
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,5 +65,10 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
         finally:
             bars.remove_task(task)
 
-    with bars, progress_to(line), line(title) as update:
+    with bars, progress_to(line if console.is_terminal else step_bar), line(title) as update:
         yield update
+
+
+def step_bar(title: str) -> Bar:
+    """For a step that the library reports. In a log file, a long one gets a line now and then."""
+    return progress_bar(title) if sys.stderr.isatty() else in_lines(title, say)
