@@ -26,7 +26,7 @@ def predicted(journal: Journal, features: Floats, ids: pd.Index) -> pd.DataFrame
     """Many classes' probabilities are worked out for a few items at a time."""
     with journal.reading() as state:
         predictor, task = journal.model.posterior(state).predictor, state.task
-    size = max(MOST_CELLS // task.n_classes if task.n_classes else len(ids), 1)
+    size = MOST_CELLS // max(task.n_classes, 1)
     parts = [slice(first, first + size) for first in range(0, max(len(ids), 1), size)]
     return pd.concat(task.estimates(predictor.predict(features[some]), ids[some]) for some in parts)
 

@@ -305,7 +305,7 @@ class State:
             asked_of.item,
             asked_of.annotator,
             value=own.answers.taken(numbers),
-            other=taken(self.requests.other, numbers) if len(numbers) and self.task.compares else None,
+            other=other if ((other := taken(self.requests.other, numbers)) >= 0).any() else None,
             confidence=own.confidence.taken(numbers) if own.confidence else None,
         )
 

@@ -16,7 +16,7 @@ from crowdwise.errors import CrowdwiseError, InputError
 from crowdwise.models.threads import one_thread
 
 T = TypeVar("T")
-NICER = 5
+NICER = 10
 
 
 class WorkerLost(CrowdwiseError):

@@ -11,7 +11,8 @@ from crowdwise.campaign import pairs
 from crowdwise.campaign.annotators import describe
 from crowdwise.campaign.journal import Journal
 from crowdwise.campaign.state import State
-from crowdwise.data.table import Floats, Gold, Labels, total
+from crowdwise.data.blocks import slices
+from crowdwise.data.table import Floats, Gold, Labels, distinct, total
 
 FEWEST_AUDITED = 20
 """With fewer of their labels on randomly drawn trusted items, someone is held against the consensus."""
@@ -65,7 +66,11 @@ def _held_against(journal: Journal, state: State) -> tuple[Labels, Gold, Floats]
         return pairs.as_items(journal)
     labels = state.labels()
     beliefs = journal.model.posterior(state).consensus()
-    return labels, state.trusted(), state.task.best(beliefs)[labels.item] if len(labels) else labels.value
+    if not len(labels):
+        return labels, state.trusted(), labels.value
+    items, row, _ = distinct(labels.item)
+    best = [state.task.best(beliefs[items[some]]) for some in slices(len(items), beliefs.shape[1])]
+    return labels, state.trusted(), np.concatenate(best)[row]
 
 
 def _differs(journal: Journal, state: State) -> Differs:
