@@ -47,3 +47,14 @@ def test_predictions_in_parts_are_those_of_all_at_once(monkeypatch):
     monkeypatch.setattr("crowdwise.campaign.estimates.MOST_CELLS", 21)
     assert whole["estimate"].nunique() == 3
     pd.testing.assert_frame_equal(campaign.predict(items), whole)
+
+
+def test_a_target_takes_two_hundred_and_no_more():
+    labels = pd.DataFrame({"item": range(402), "annotator": "ana", "label": [*range(201)] * 2})
+    task_named("class", targeted=True).admitting(labels["label"][:200], "labels")
+    with pytest.raises(InputError, match="at most 200 classes are supported with a target"):
+        SharedBiasClassifier(target="ana").fit(labels[["item"]], labels)
+    with pytest.raises(InputError, match="at most 200 classes are supported with a target"):
+        Campaign.create(
+            items=labels[["item"]], task="class", classes=range(201), annotators=["ana"], target="ana"
+        )

@@ -77,6 +77,7 @@ class Classes(Choices):
         names = Classes().admitting(pd.Series(given, dtype=object), "classes").names
         if len({str(name) for name in names}) < max(len(given), 2):
             raise InputError(f"Declare two or more classes, all different and none empty, not {given}.")
+        self._require_room(len(names), "classes")
         names = names if isinstance(classes, Set) else tuple(sorted(names, key=given.index))
         return replace(self, names=names, declared=True)
 
@@ -92,12 +93,16 @@ class Classes(Choices):
         if odd := [name for name in names if not _is_class(name)]:
             advice = "Unknown label type: continuous. For numbers use the task 'number' (CrowdRegressor)."
             refuse(new, new.isin(odd).to_numpy(), where, lambda cell: f"{cell} is not a class. {advice}")
-        if len(self.names) + len(names) > MOST_CLASSES:
-            raise InputError(
-                f"{where} has {len(self.names) + len(names):,} different answers, and at most "
-                f"{MOST_CLASSES:,} classes are supported. Check that this is the column of labels."
-            )
+        self._require_room(len(self.names) + len(names), where)
         return replace(self, names=self.names + tuple(sorted(names, key=lambda n: (isinstance(n, str), n))))
+
+    def _require_room(self, count: int, where: str) -> None:
+        if count > MOST_CLASSES:
+            raise InputError(
+                f"{where} has {count:,} different answers, and at most {MOST_CLASSES:,} classes are "
+                "supported. "
+                "Check that this is the column of labels."
+            )
 
     def sorted(self) -> Self:
         return replace(self, names=Classes().admitting(pd.Series(self.names, dtype=object), "classes").names)
@@ -126,7 +131,9 @@ class Classes(Choices):
     def with_target(self) -> Task:
         from crowdwise.tasks.target import Target
 
-        return Target(self.names, self.declared)
+        target = Target(self.names, self.declared)
+        target._require_room(len(self.names), "The task")
+        return target
 
     def studio_control(self) -> tuple[str, dict[str, str]]:
         return "Choices", {"choice": "single-radio"}

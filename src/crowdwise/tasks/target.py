@@ -15,6 +15,8 @@ from crowdwise.tasks.task import Words, deferred
 if TYPE_CHECKING:
     from crowdwise.pay.rules import Rule
 
+MOST_WITH_TARGET = 200
+
 
 @dataclass(frozen=True)
 class Target(Classes):
@@ -53,6 +55,14 @@ class Target(Classes):
 
     def without_target(self) -> Classes:
         return Classes(self.names, self.declared)
+
+    def _require_room(self, count: int, where: str) -> None:
+        if count > MOST_WITH_TARGET:
+            raise InputError(
+                f"{where} has {count:,} different answers, and at most {MOST_WITH_TARGET} classes are "
+                "supported with a "
+                "target, since each is sampled by itself. Leave the target out, or merge classes."
+            )
 
     def habits(self, review: Review) -> dict[object, list[str]]:
         from crowdwise.assurance import habits
