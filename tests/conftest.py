@@ -19,7 +19,9 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=5, help="how often to kill a process that is at work")
     parser.addoption(
-        "--quick", action="store_true", help="leave out the tests that need a server or a browser"
+        "--quick",
+        action="store_true",
+        help="leave out the tests that are slow, or need a server or a browser",
     )
 
 
@@ -106,12 +108,14 @@ SERVED = {"browser", "cluster", "postgres_url", "sentence_model", "shell"}
 """Fixtures that start a browser or a server, or download a model."""
 
 
-def served(item):
+def left_out_of_quick(item):
     on_postgres = "postgres" in item.name.partition("[")[2]
-    return on_postgres or bool(SERVED & set(item.fixturenames) or item.get_closest_marker("served"))
+    on_judges_server = "serve" in item.fixturenames and item.path.parent.name == "judges"
+    marked = item.get_closest_marker("served") or item.get_closest_marker("slow")
+    return on_postgres or on_judges_server or bool(marked or SERVED & set(item.fixturenames))
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("quick"):
-        config.hook.pytest_deselected(items=list(filter(served, items)))
-        items[:] = filterfalse(served, items)
+        config.hook.pytest_deselected(items=list(filter(left_out_of_quick, items)))
+        items[:] = filterfalse(left_out_of_quick, items)

@@ -14,6 +14,7 @@ def audit(wrong, size, total):
     ("size", "total", "most"),
     [(100, 500, 0.99), (100, 20_000, 0.99), (20, 2000, 1), (50, 500, 1), (100, 110, 1)],
 )
+@pytest.mark.slow
 def test_the_exact_coverage_of_the_share_wrong(size, total, most):
     seen = np.arange(size + 1)
     low, high = np.array([(error.low, error.high) for error in (audit(k, size, total) for k in seen)]).T
@@ -32,6 +33,7 @@ def test_the_exact_coverage_of_the_share_wrong(size, total, most):
     ],
     ids=["normal", "t3", "lognormal"],
 )
+@pytest.mark.slow
 def test_the_interval_of_the_rmse_holds_with_heavy_tails(draw):
     rng, held = np.random.default_rng(0), []
     for _ in range(400):

@@ -89,6 +89,7 @@ def test_giving_the_answer_that_is_nearly_always_right_is_no_habit():
 
 
 @pytest.mark.parametrize("task", ["number", "class"])
+@pytest.mark.slow
 def test_luck_seldom_gives_anyone_in_a_fair_crowd_a_habit(task):
     blamed = 0
     for seed in range(10):

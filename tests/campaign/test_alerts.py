@@ -11,6 +11,7 @@ HONEST = {f"honest-{k}": lambda given, own=own: own for k, own in enumerate((0.7
 
 
 @pytest.mark.parametrize("items", [150, 1500])
+@pytest.mark.slow
 def test_a_clicker_is_paused_and_a_change_is_noticed_however_little_the_work_overlaps(items):
     care = HONEST | {"clicker": lambda given: 0.0, "turns": lambda given: 0.9 * (given < 40)}
     found = watched(care, 100, items, classes=4, seed=0)

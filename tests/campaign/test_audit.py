@@ -20,6 +20,7 @@ def started(location=None, labels=CLASSES, **options):
     return campaign
 
 
+@pytest.mark.slow
 def test_from_export_to_audit_and_back(run):
     started("job.db").close()
     run("export job.db --out out")

@@ -101,6 +101,7 @@ def test_a_mistake_is_named_and_changes_nothing(act, message):
     assert list(campaign.annotators().index) == ["a"]
 
 
+@pytest.mark.slow
 def test_work_goes_to_those_who_give_most_for_their_price():
     habits = {
         "good": (0, 1, 0.3),
@@ -144,6 +145,7 @@ def test_newcomers_get_more_gold_than_veterans():
     assert 0 < turn["gold"][~new].mean() < 0.2
 
 
+@pytest.mark.slow
 def test_a_better_annotator_who_joins_late_gets_the_work():
     habits = {"a": (0, 1, 1.2), "b": (0, 1, 1.2), "c": (0, 1, 1.2), "late": (0, 1, 0.1)}
     campaign = start(["a", "b", "c"])
@@ -164,6 +166,7 @@ def test_some_labels_are_second_opinions():
 
 
 @pytest.mark.parametrize(("goal", "size"), [("model", 400), ("labels", 100)])
+@pytest.mark.slow
 def test_the_default_beats_random_choice(goal, size):
     habits = dict(enumerate([(0, 1, 0.3)] * 3 + [(0, 1, 2)] * 4 + [(0, 0, 2)] * 3))
     fitted = ITEMS.sum(axis=1) / 2

@@ -213,6 +213,7 @@ def test_numbers_differ_only_beyond_the_tolerance():
 
 
 @pytest.mark.parametrize("terms", [{"guarantee": 0.05}, {"budget": 60}])
+@pytest.mark.slow
 def test_cheap_labels_are_bought_where_they_save_the_experts_time(terms):
     costs = []
     for seed in range(4 if "guarantee" in terms else 1):  # The coins make one run's cost vary twofold.

@@ -16,6 +16,7 @@ def too_many(runs):
 
 
 @pytest.mark.parametrize("name", CROWDS)
+@pytest.mark.slow
 def test_it_fails_no_more_often_than_the_confidence_allows(name):
     assert sum(failed(name, seed) for seed in range(RUNS)) <= too_many(RUNS)
 
@@ -25,6 +26,7 @@ def test_the_default_model_finishes_too(name):
     assert sum(failed(name, seed, real_model=True) for seed in range(2)) < 2
 
 
+@pytest.mark.slow
 def test_fixing_a_label_after_its_coin_is_found_out(monkeypatch):
     """The flaw: half of the labels that are to be checked get a second look first."""
 

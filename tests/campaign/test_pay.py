@@ -209,6 +209,7 @@ STEPS = st.tuples(
     bonus=st.sampled_from(["0.05", "0.007"]),
     fee=st.sampled_from(["0", "0.333"]),
 )
+@pytest.mark.slow
 def test_payouts_are_whole_cents_that_add_up_within_the_budget(steps, price, bonus, fee):
     campaign = start(
         annotators=["ana", "ben"],

@@ -43,6 +43,7 @@ def labels_of(tables):
 
 
 @stored
+@pytest.mark.slow
 def test_a_kill_loses_nothing_that_was_acknowledged(start, location, launch, pytestconfig):
     start(items=list(range(5000)), budget="1000", price="0.07", fee="0.2", model="mean").close()
     rng, kills = np.random.default_rng(0), pytestconfig.getoption("kills")
@@ -90,6 +91,7 @@ def test_a_full_disk_is_explained_and_loses_nothing(start, location, launch, ope
 
 
 @stored
+@pytest.mark.slow
 def test_eight_processes_share_the_pairs_and_the_budget(start, location, launch):
     campaign = start(annotators=list("abcd"), budget="9.65", price="0.10", fee="0.2", policy="default")
     everyone = workers.processes.Barrier(8)

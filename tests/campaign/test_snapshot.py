@@ -189,6 +189,7 @@ def test_a_snapshot_and_its_tail_are_the_whole_journal(start, location, opened, 
 
 
 @stored
+@pytest.mark.slow
 def test_every_kind_of_record_and_every_attribute_is_covered(start, location):
     """It fails for a new attribute of the state, until this campaign gives it a value."""
     every_other_record(campaign := lived(start, "class"))

@@ -39,6 +39,7 @@ def _files(run):
 
 
 @pytest.mark.parametrize("task", ["number --fee 20%", "class", "class --classes no,yes --target ana"])
+@pytest.mark.slow
 def test_a_campaign_from_start_to_export(run, task):
     run(f"{INIT} --task {task}")
     rng, told = np.random.default_rng(0), []

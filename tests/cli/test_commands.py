@@ -149,6 +149,7 @@ def test_a_mistake_gets_a_message_and_writes_nothing(crowdwise, command, words):
     assert not Path("out").exists()
 
 
+@pytest.mark.slow
 def test_the_demo_tells_its_story_and_writes_its_files(crowdwise, monkeypatch):
     monkeypatch.setattr(demo, "run_demo", partial(demo.run_demo, labels=60, repeats=1))
     monkeypatch.setattr(demo_guarantee, "run_campaign", partial(demo_guarantee.run_campaign, size=100))

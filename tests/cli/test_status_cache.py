@@ -70,6 +70,7 @@ def test_the_cache_changes_no_word_and_holds_no_id(run, fits, kind):
 
 
 @pytest.mark.parametrize("store", ["sqlite", "postgres"])
+@pytest.mark.slow
 def test_a_change_an_erasure_the_clock_or_damage_is_noticed(run, fits, monkeypatch, request, store):
     location = "job.db" if store == "sqlite" else request.getfixturevalue("postgres_url")
     start(location, "class")
@@ -101,6 +102,7 @@ def test_a_change_an_erasure_the_clock_or_damage_is_noticed(run, fits, monkeypat
     ],
     ids=["one answer", "many answers", "an expert's", "gold", "a pause", "a wanted error"],
 )
+@pytest.mark.slow
 def test_a_large_campaigns_estimates_outlast_a_few_answers_and_say_so(run, fits, monkeypatch, change, kept):
     monkeypatch.setattr("crowdwise.campaign.overview.LARGE", 90)
     monkeypatch.setattr("crowdwise.campaign.overview.FEW", 0.05)

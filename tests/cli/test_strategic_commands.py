@@ -20,6 +20,7 @@ def last(printed):
 
 
 @pytest.mark.parametrize(("name", "labels"), [("table", 60), ("classes", 160)])
+@pytest.mark.slow
 def test_a_bonus_buys_the_effort_that_flat_pay_does_not(run, name, labels):
     command = f"{SIMULATE.replace('table', name).replace('40', str(labels))} --strategic"
     flat, bonus = run(f"{command} --price 0.5"), run(f"{command} --price 0 --bonus 0.5")

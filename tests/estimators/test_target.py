@@ -120,6 +120,7 @@ def test_consensus_is_the_targets_own_label_or_the_prediction(model):
     assert list(model.consensus_["estimate"][25:]) == list(model.predict(ITEMS[25:300]))
 
 
+@pytest.mark.slow
 def test_seed_order_and_spelling(model):
     np.testing.assert_array_equal(fit().predict_proba(ITEMS), fit().predict_proba(ITEMS))
     labels = LABELS.sample(frac=1, random_state=0).assign(annotator=lambda t: t["annotator"].str[::-1] + "!")

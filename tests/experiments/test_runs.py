@@ -54,6 +54,7 @@ def test_the_truth_changes_the_score_and_no_choice():
     assert other_errors["error"].iloc[-1] > 2 * errors["error"].iloc[-1]
 
 
+@pytest.mark.slow
 def test_parallel_runs_equal_serial_ones():
     heard = []
     arguments = [trial(0), trial(1)], ["default", "usual"], 20

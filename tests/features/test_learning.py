@@ -86,6 +86,7 @@ def test_format_version_1_still_treats_new_items_alike(tmp_path):
     np.testing.assert_allclose(made, stored, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_sentiment_straight_from_its_text(data):
     folder = data / "sentiment_polarity"
     items, truth = (pd.read_csv(folder / f"{name}.csv", index_col="item") for name in ("items", "truth"))

@@ -28,6 +28,7 @@ def model(tmp_path, monkeypatch):
     return pixel_model(tmp_path / "model")
 
 
+@pytest.mark.slow
 def test_from_a_folder_to_export_pictures_improve_the_consensus_and_are_in_the_report(run, monkeypatch):
     truth, labels = digits(Path("pics"), 200)
     with_pictures, without = accuracies(run, truth, labels, "--embeddings model")

@@ -317,6 +317,7 @@ def reads_or_refuses(document, original, question):
 
 @settings(max_examples=250)
 @given(st.data(), st.sampled_from(DOCUMENTS), st.sampled_from([None, "mood", "mood=good"]))
+@pytest.mark.slow
 def test_mutated_json_never_crashes(data, original, question):
     document = copy.deepcopy(original)
     for _ in range(data.draw(st.integers(1, 2))):
@@ -331,6 +332,7 @@ def test_mutated_json_never_crashes(data, original, question):
 
 @settings(max_examples=250)
 @given(st.data(), st.sampled_from(range(len(TABLES))), st.sampled_from([None, "mood", "mood=good"]))
+@pytest.mark.slow
 def test_mutated_tables_never_crash(data, which, question):
     original = TABLES[which]
     grid = [list(original), *original.to_numpy().tolist()]

@@ -152,6 +152,7 @@ cell = (st.text("=+-@'\" ,;|\t\r\n1a<é") | st.text(st.characters(exclude_catego
 @settings(max_examples=150)
 @given(st.lists(st.tuples(cell, cell), min_size=1, max_size=4))
 @example([("=1+1", "'=1+1"), ("a\r=1", "a;=1"), ("-3", "<script>")])
+@pytest.mark.slow
 def test_any_text_is_written_as_no_formula_and_read_back(file, rows):
     table = pd.DataFrame(rows, columns=["=name", "text"], dtype=object)
     table.insert(0, "item", [f"i{row}" for row in range(len(rows))])
@@ -211,6 +212,7 @@ def damaged(draw):
 
 @settings(max_examples=250)
 @given(st.binary() | damaged() | json_values.map(json.dumps))
+@pytest.mark.slow
 def test_any_bytes_give_a_result_or_a_clear_error(file, content):
     path = file(content)
     for read in (read_labels, read_items):

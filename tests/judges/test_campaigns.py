@@ -230,6 +230,7 @@ def test_the_report_sets_a_judge_beside_the_people(tmp_path):
     assert "<good>" not in page
 
 
+@pytest.mark.slow
 def test_a_server_runs_the_judges_in_the_background(start, tmp_path):
     job, _ = start(lambda call: "ham", location=tmp_path / "job.db")
 

@@ -39,6 +39,7 @@ def test_tokens_are_counted_exactly_with_no_fee_bonus_or_payout(start):
 
 
 @pytest.mark.parametrize("judge", [{"price": "0.00003"}, BY_TOKEN], ids=["by label", "by token"])
+@pytest.mark.slow
 def test_the_budget_holds_with_calls_in_flight(start, judge):
     bills = []
 
@@ -81,6 +82,7 @@ def test_two_runs_share_the_work(start, tmp_path):
         assert job.status().spent == Decimal("0.16")
 
 
+@pytest.mark.slow
 def test_a_kill_repeats_only_the_calls_in_flight(start, tmp_path):
     release = threading.Event()
     job, server = start(

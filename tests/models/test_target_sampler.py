@@ -121,6 +121,7 @@ def geweke(learn_sigma, assumed_alpha, repeats):
 
 
 @pytest.mark.parametrize("learn_sigma", [False, True])
+@pytest.mark.slow
 def test_joint_distribution(learn_sigma):
     assert np.abs(geweke(learn_sigma, 2.0, 5000)).max() < 3.5
 

@@ -199,6 +199,7 @@ def test_a_language_model_is_shown_both_texts_and_no_id():
     assert [row.get(row["label"]) for _, row in told.iterrows()].count("gpt") == 2
 
 
+@pytest.mark.slow
 def test_a_replay_gives_the_recorded_winner_on_either_side(run):
     table = comparisons(12, 400, 4).table
     table.assign(label=better(table["left"], table["right"])).to_csv("labels.csv", index=False)

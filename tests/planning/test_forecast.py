@@ -35,6 +35,7 @@ def simulated(task, goal, seed):
 
 @pytest.mark.parametrize("task", ["number", "class"])
 @pytest.mark.parametrize("goal", ["model", "labels"])
+@pytest.mark.slow
 def test_the_estimate_and_the_forecast_come_true(task, goal):
     figures = []
     # What 100 labels buy for a regression varies from run to run by as much as its mean.

@@ -174,6 +174,7 @@ def play(policy, variances, rounds, seed):
     return labels.annotator, (labels.value - 2 * rows[labels.item, 0]) ** 2
 
 
+@pytest.mark.slow
 def test_theorems_1_and_2_on_a_horizon_where_random_choice_breaks_the_bound():
     variances, moment, rounds = np.array([0.05, 1.0]), 3.0, 2000
     bound = regret_bound(variances, moment, rounds)

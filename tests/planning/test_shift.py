@@ -121,6 +121,7 @@ def reruns(tiny):
     return np.array(expected)
 
 
+@pytest.mark.slow
 def test_the_perturbed_chain_ranks_candidates_as_long_reruns_do(tiny, reruns):
     found = expected_shift(perturbed_shifts, tiny, TARGET, CANDIDATES)
     assert spearmanr(found, reruns).statistic > 0.85

@@ -151,6 +151,7 @@ def guaranteed(seed, wrong, size=120):
     return job, (found != truth).mean()
 
 
+@pytest.mark.slow
 def test_the_guarantee_holds_for_the_question_that_is_not_the_first():
     errors = pd.DataFrame([guaranteed(seed, 0.4)[1] for seed in range(20)])
     assert (errors["mood"] > 0.15).mean() <= 0.35  # 0.2 is allowed, and chance adds to 20 runs

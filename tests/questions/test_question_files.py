@@ -17,6 +17,7 @@ def _files(run):
     LABELS.to_csv("labels.csv", index=False)
 
 
+@pytest.mark.slow
 def test_a_fit_an_audit_and_predictions(run):
     pd.DataFrame({"size": range(40)}, TRUTH.index).to_csv("items.csv")
     fit = "fit labels.csv --questions questions.csv --items items.csv --out out"

@@ -206,6 +206,7 @@ def test_the_floor_is_below_the_real_error_of_real_crowds(data, name):
 
 
 @pytest.mark.parametrize("basis", ["linear", "nystrom"])
+@pytest.mark.slow
 def test_a_campaign_with_a_target_names_what_its_groups_go_by(basis):
     campaign = Campaign.create(items=ITEMS, task="class", target="ana", annotators=["ana"], basis=basis)
     assert of_campaign(campaign).weights is None

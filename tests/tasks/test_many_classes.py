@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crowdwise import Campaign, CrowdClassifier, InputError, load, write_results
+from crowdwise import Campaign, CrowdClassifier, InputError, SharedBiasClassifier, load, write_results
 from crowdwise.formats.likeliest import Likeliest, spread
 from crowdwise.tasks import task_named
 

@@ -2,6 +2,7 @@
 
 from itertools import cycle, islice
 
+import pytest
 from web.pages import DASHBOARD, OWNER, in_process
 from web.served import bearer, tell
 
@@ -16,6 +17,7 @@ WORLD = three_tier_answers(120, 0)
 PRICES = {"ana": "0.05", "eva": "0.50"}
 
 
+@pytest.mark.slow
 def test_the_crowd_and_the_expert_reach_it_without_the_owner(tmp_path, monkeypatch):
     terms = {
         "task": "class",

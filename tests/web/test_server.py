@@ -24,6 +24,8 @@ from crowdwise.errors import InputError
 from crowdwise.web.planner import Planner
 from crowdwise.web.worker import Worker, WorkerLost
 
+pytestmark = pytest.mark.served
+
 
 def until(condition):
     deadline = time.monotonic() + 90

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from crowdwise.assurance.review import Review
+from crowdwise.errors import InputError
 from crowdwise.models.posterior import Fit
 from crowdwise.planning.policy import Method
 from crowdwise.tasks.classes import Classes

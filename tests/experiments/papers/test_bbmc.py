@@ -85,6 +85,7 @@ def test_long_subchains_find_the_true_shift():
     assert_allclose(subchain_shift(posterior, np.array(items), rng, 20_000), exact, rtol=0.15)
 
 
+@pytest.mark.slow
 def test_the_reproduction_writes_every_row(tmp_path, monkeypatch):
     monkeypatch.setattr(bbmc, "QUERIES", 2)
     steps = []

@@ -72,6 +72,7 @@ def test_the_fair_band_allows_for_what_the_features_miss():
     assert incentives.fair_band(*tables["diabetes"]) == pytest.approx((1 / 1.482, 1 / 0.732), abs=0.002)
 
 
+@pytest.mark.slow
 def test_a_short_run_writes_everything(tmp_path, monkeypatch):
     linear = {"linear": incentives.example_tables()["linear"]}
     monkeypatch.setattr(incentives, "example_tables", lambda: linear)

@@ -64,6 +64,7 @@ def test_a_split_follows_the_protocol_and_never_sees_the_test_targets():
     assert_allclose(spoiled.labels, split.labels)
 
 
+@pytest.mark.slow
 def test_the_reproduction_writes_its_results_and_repeats_itself(small_tables, monkeypatch):
     monkeypatch.setattr(regression, "ROUNDS", 3)
     out, heard = small_tables / "out", []
@@ -110,6 +111,7 @@ def test_on_the_real_tables_the_published_model_is_as_good_as_maximum_likelihood
     assert_allclose(ours, weights[0] + split.test @ weights[1:], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_on_red_wine_the_default_wastes_far_less_than_algorithm_1(data):
     split = draw_split(*read_tables(data)[1][1:], "linear", np.random.default_rng(0))
     ours, theirs = (learning_curve(split, name, 60)["regret"].iloc[-1] for name in ("default", "robust-ucb"))
