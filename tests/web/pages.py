@@ -13,6 +13,7 @@ from fastapi.testclient import TestClient
 from crowdwise import Campaign
 from crowdwise.web.app import create_app
 from crowdwise.web.planner import Planner
+from crowdwise.web.protocol import LimitedHttp
 from crowdwise.web.site import Options, Site
 
 OWNER = "the-owners-secret-for-the-tests"
@@ -46,7 +47,9 @@ def in_process(app):
 @contextmanager
 def on_loopback(app):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=2))
+        server = uvicorn.Server(
+            uvicorn.Config(app, http=LimitedHttp, log_config=None, timeout_graceful_shutdown=2)
+        )
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

@@ -50,6 +50,7 @@ def serve(
     from crowdwise.campaign.links import new_secret
     from crowdwise.data.item_parts import unfound_file
     from crowdwise.web.app import create_app, create_setup
+    from crowdwise.web.protocol import LimitedHttp
     from crowdwise.web.site import Options
     from crowdwise.workflows.drafts import is_vacant
 
@@ -84,6 +85,7 @@ def serve(
         config = uvicorn.Config(
             app,
             access_log=False,
+            http=LimitedHttp,
             ws="none",
             log_level="warning",
             server_header=False,
