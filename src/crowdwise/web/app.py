@@ -22,6 +22,8 @@ from crowdwise.web.site import Options, Server, Site
 
 log = logging.getLogger(__name__)
 
+YOUNG_OBJECTS = 700
+
 
 def create_app(location: Location, options: Options, owner_secret: str) -> FastAPI:
     """Opens the campaign at once, and closes it when the application's lifespan ends."""
@@ -62,10 +64,14 @@ def _guarded(server: Server, close: Callable[[], None]) -> FastAPI:
         compile_templates()
         # A full collection stops every request for as long as it takes to visit all that was imported.
         gc.freeze()
+        # Many short collections are felt less than the few long ones that suit a command.
+        usual = gc.get_threshold()
+        gc.set_threshold(YOUNG_OBJECTS)
         try:
             yield
         finally:
             gc.unfreeze()
+            gc.set_threshold(*usual)
             close()
 
     app = FastAPI(
