@@ -115,7 +115,8 @@ def refuse_export(table: pd.DataFrame, where: str) -> None:
 def code_labels(answers: Answers, items: pd.Index, task: Coder, by_position: bool = False) -> Labels:
     """The rows of a matrix or vector are matched to `items` by id if it has ids, else by position."""
     if answers.rows is None:
-        item = locate(answers.item, items, answers.where, coded=answers.coded_items)
+        counted = isinstance(items, pd.RangeIndex) and answers.item.dtype.kind == "i"
+        item = locate(answers.item, items, answers.where, coded=None if counted else answers.coded_items)
     elif by_position or not answers.named or _in_step(answers.rows, items):
         if len(answers.rows) != len(items):
             raise InputError(
@@ -187,7 +188,9 @@ def locate(
     coded: tuple[Ints, pd.Index] | None = None,
 ) -> Ints:
     """The position of each id among those known."""
-    found = _positions(*(coded or _factorized(ids)), known)
+    found = (
+        _positions(*coded, known) if coded else known.get_indexer(pd.Index(ids)).astype(np.int64, copy=False)
+    )
     if (found < 0).any():
         first = ids.iloc[int(np.argmin(found))]
         cure = f"Add the {what} or remove the row."
