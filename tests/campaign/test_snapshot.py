@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 from campaign.helpers import ITEMS, contents, in_a_file, money, on_a_server, stored
 
-from crowdwise import Campaign
+from crowdwise import Campaign, CrowdwiseError
 from crowdwise.campaign import journal, snapshot
 from crowdwise.campaign.replay import apply
 from crowdwise.campaign.request_tables import RequestState
@@ -370,11 +370,25 @@ def test_writers_and_readers_at_once_see_whole_files_and_clear_up_after_the_kill
 
 
 @in_a_file
-def test_the_cache_is_as_private_as_the_campaign(start, location):
+def test_only_its_writer_can_read_the_cache(start, location):
     start().close()
     location.chmod(0o640)
     told(location, 10)
-    assert Path(f"{location}-cache", "state").stat().st_mode & 0o777 == 0o640
+    assert Path(f"{location}-cache", "state").stat().st_mode & 0o777 == 0o600
+
+
+@in_a_file
+def test_a_copy_of_the_same_length_that_is_restored_under_a_process_is_refused(start, location):
+    start().close()
+    shutil.copy(location, copy := location.with_name("copy.db"))
+    with Campaign.open(copy) as other:
+        other.add_annotators(["new"], 1)
+    with Campaign.open(location) as campaign:
+        campaign.add_annotators(["new"], 2)
+        with closing(sqlite3.connect(copy)) as source, closing(sqlite3.connect(location)) as into:
+            source.backup(into)
+        with pytest.raises(CrowdwiseError):
+            campaign.ask(1)
 
 
 @on_a_server

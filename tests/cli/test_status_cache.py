@@ -96,11 +96,29 @@ def test_a_change_an_erasure_the_clock_or_damage_is_noticed(run, fits, monkeypat
         (lambda job: job.tell(job.ask(1, PEOPLE[0])[0].id, "1"), True),
         (lambda job: [job.tell(one.id, "1") for one in job.ask(6, PEOPLE[0])], False),
         (lambda job: job.tell(job.ask(1, "person-eva")[0].id, "1"), False),
+        (
+            lambda job: job.tell(
+                1,
+                "2" if job.tables()["labels"].set_index("request")["label"][1] == "1" else "1",
+                correct=True,
+            ),
+            False,
+        ),
+        (lambda job: job.withdraw(1), False),
         (lambda job: job.add_gold({0: "1"}), False),
         (lambda job: job.pause(PEOPLE[0]), False),
         (lambda job: job.stop_at(0.1), False),
     ],
-    ids=["one answer", "many answers", "an expert's", "gold", "a pause", "a wanted error"],
+    ids=[
+        "one answer",
+        "many answers",
+        "an expert's",
+        "a correction",
+        "a withdrawal",
+        "gold",
+        "a pause",
+        "a wanted error",
+    ],
 )
 @pytest.mark.slow
 def test_a_large_campaigns_estimates_outlast_a_few_answers_and_say_so(run, fits, monkeypatch, change, kept):

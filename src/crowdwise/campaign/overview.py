@@ -71,11 +71,15 @@ def _recalled(journal: Journal, state: State) -> _Figures | None:
 
 
 def _changed_little(state: State, labels: int, changes: int) -> bool:
-    """An expert's answer can move the estimates far, and any answer can reach a wanted error."""
+    """An expert's answer or a change of old ones can move the estimates far, and any answer can reach a
+    wanted error."""
     if state.wanted_error is not None or len(state.changes) - changes > FEW * labels:
         return False
-    rows = range(changes, len(state.changes)) if state.experts else ()
-    return not any(state.requests[state.changes[row][1]].annotator in state.experts for row in rows)
+    return not any(
+        event in ("corrected", "withdrawn")
+        or (state.experts and state.requests[request].annotator in state.experts)
+        for _, request, event, _, _ in map(state.changes.__getitem__, range(changes, len(state.changes)))
+    )
 
 
 def _with_work(qualities: pd.DataFrame, state: State) -> pd.DataFrame:

@@ -2,7 +2,8 @@
 
 It is written by walking every attribute of the state, so none can be forgotten, and one of an unknown type
 is refused. Only cached properties are left out, since they are worked out from the rest. A record that the
-state holds whole is stored as its position. So ids, items and judges' addresses stay in the database alone.
+state holds whole is stored as its position. So ids, the table of items and judges' addresses stay in the
+database alone.
 """
 
 from __future__ import annotations

@@ -105,7 +105,7 @@ def add_judge(journal: Journal, name: Id, given: Given) -> Id:
         joined = set_standing(journal, state.annotators[code].id, "active")
         for other in (state.annotators[k] for k in family if k != code):
             if other.standing == "active":
-                set_standing(journal, other.id, "paused", f"{joined} has taken its place")
+                set_standing(journal, other.id, "paused", "another version has taken its place")
                 note(
                     f"{shown(other.id)} has answered with another model, prompt or instructions. It is "
                     f"paused and keeps its labels, and this judge is {shown(joined)}."

@@ -47,11 +47,10 @@ class Cached:
 class Cache:
     """`mark` gives a text that only this journal's first so many records have, or None if it has fewer.
 
-    The files get the permissions `mode`.
+    Only the user who writes the files can read them.
     """
 
     folder: Path
-    mode: int
     mark: Callable[[int], str | None]
 
     def read(self, name: str) -> Cached | None:
@@ -74,12 +73,11 @@ class Cache:
         text = json.dumps([cached.plain, sizes], separators=(",", ":")).encode() + b"\n"
         head = SOURCE, cached.position, self.mark(cached.position), zlib.crc32(text), _checksum(cached.arrays)
         with suppress(OSError):
-            self.folder.mkdir(self.mode | (self.mode & 0o444) >> 2, parents=True, exist_ok=True)
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
             descriptor, part = tempfile.mkstemp(".part", dir=self.folder)
             try:
                 with open(descriptor, "wb") as file:
                     file.writelines([" ".join(map(str, head)).encode() + b"\n", text, *cached.arrays])
-                os.chmod(part, self.mode)
                 os.replace(part, self.folder / name)
             finally:
                 Path(part).unlink(missing_ok=True)

@@ -92,8 +92,9 @@ class SqlStore:
             self._refuse_older()
         if not start and end < 2:
             raise self._damaged("it has no settings or no items")
-        if end > start:
+        if end > start or self._writing:
             self._refuse_if_replaced()
+        if end > start:
             quiet = nullcontext(lambda done, total: None)
             with progress("Reading the campaign") if end - start > AT_ONCE else quiet as update:
                 yield from self._records(start, end, names, update)
@@ -121,12 +122,12 @@ class SqlStore:
     @property
     def cache(self) -> Cache | None:
         self._refuse_if_replaced()
-        with suppress(OSError, RuntimeError):  # The file is gone, or the user has no home folder.
+        with suppress(OSError, RuntimeError):  # The user has no home folder.
             if (file := self._database.file) is not None:
-                return Cache(Path(f"{file}-cache"), file.stat().st_mode & 0o666 | 0o600, self._mark)
+                return Cache(Path(f"{file}-cache"), self._mark)
             home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
             own = hashlib.sha256(f"{self._database.name} {self._mark(1)}".encode()).hexdigest()[:16]
-            return Cache(home / "crowdwise" / own, 0o600, self._mark)
+            return Cache(home / "crowdwise" / own, self._mark)
         return None
 
     def _mark(self, length: int) -> str | None:
