@@ -100,14 +100,17 @@ def run(contestant, data):
     return Result(min(times), peak / 1e6, score())
 
 
-@cache
 def measured(entry):
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         return process.submit(run, *entry).result()
 
 
+of_peer = cache(measured)
+"""Our own are measured anew for each comparison, since a machine's speed drifts."""
+
+
 def report(race):
-    ours, other = measured(race.ours), measured(race.beside)
+    ours, other = measured(race.ours), (measured if race.beside[0] is race.ours[0] else of_peer)(race.beside)
     share, memory = ours.seconds / other.seconds, ours.megabytes / other.megabytes
     met = share <= race.share and ours.megabytes <= race.megabytes and memory <= race.memory_share
     found = f"{1 / share:.1f} times faster" if race.share < 1 else f"{share:.2f} times as long"
