@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from crowdwise.data import names
@@ -159,7 +160,12 @@ def coded_answers(column: pd.Series, task: Task, where: str) -> pd.Series:
     """Text as numbers, or as classes in the spelling that `task` has for them."""
     column = task.one_spelling(column, where)
     task = task.admitting(column, where)
-    answers = pd.Series(task.decode(task.encode(column, where)), index=column.index, name=column.name)
+    values = task.encode(column, where)
+    if task.classes and values.ndim == 1:  # Or every cell's text would become a Python object on the way.
+        answers = pd.Series(task.decode(np.arange(task.n_classes, dtype=np.float64))).take(values.astype(int))
+    else:
+        answers = pd.Series(task.decode(values))
+    answers = answers.set_axis(column.index).rename(column.name)
     answers.attrs["source"] = where
     return answers
 
