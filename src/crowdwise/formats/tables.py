@@ -165,7 +165,7 @@ def coded_answers(column: pd.Series, task: Task, where: str) -> pd.Series:
         answers = pd.Series(task.decode(np.arange(task.n_classes, dtype=np.float64))).take(values.astype(int))
     else:
         answers = pd.Series(task.decode(values))
-    answers = answers.set_axis(column.index).rename(column.name)
+    answers.index, answers.name = column.index, column.name
     answers.attrs["source"] = where
     return answers
 
