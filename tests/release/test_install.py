@@ -117,9 +117,11 @@ def test_serve(home):
                 for path in (f"/a/{secret}", f"/owner/{address[2]}/people"):
                     page = client.get(path).raise_for_status()
                     assert "<form" in page.text
-                    (script,) = re.findall(r'<script src="([^"]+)"', page.text)
-                    source = ROOT / "src" / "crowdwise" / "web" / "static" / Path(script).name
-                    assert client.get(page.url.join(script)).content == source.read_bytes()
+                    scripts = re.findall(r'<script src="([^"]+)"', page.text)
+                    assert scripts
+                    for script in scripts:
+                        source = ROOT / "src" / "crowdwise" / "web" / "static" / Path(script).name
+                        assert client.get(page.url.join(script)).content == source.read_bytes()
                 own, owner = ({"Authorization": f"Bearer {key}"} for key in (secret, address[2]))
                 request = client.post("/api/ask", headers=own).json()["request"]
                 client.post(
